@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Any
 
 from ..plugin_utils._action import FleetAction
 from ..plugin_utils._monitoring import prometheus
+from ..plugin_utils._values import local_path
 
 
 class ActionModule(FleetAction):
@@ -20,5 +19,5 @@ class ActionModule(FleetAction):
             if "metrics" in result:
                 address = hostvars[host].get("node_agent_target_address") or result["_address"]
                 targets[host] = result["metrics"] and prometheus.target(host, str(address), result["metrics"])
-        folder = Path(os.path.abspath(os.path.expanduser(str(self._task.args["path"]))))
+        folder = local_path(self._task.args["path"])
         return {"changed": prometheus.write(folder, targets, self._task.check_mode), "path": str(folder)}

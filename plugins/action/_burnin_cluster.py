@@ -31,7 +31,7 @@ class ActionModule(RoleAction):
 
     def _inside(self, hosts: dict[str, Record]) -> dict[str, Record]:
         """The site role may know that some are no Nodes."""
-        outside = set(self._variable("_burnin_outside") if "_burnin_outside" in self._variables else ())
+        outside = set(self._optional("_burnin_outside", otherwise=()))
         return {host: own for host, own in hosts.items() if host not in outside}
 
     def _close(self, hosts: dict[str, Record], standing: Standing) -> Record:

@@ -13,16 +13,15 @@ from ansible.utils.display import Display
 
 from ..module_utils._burnin import settings
 from ..module_utils._errors import FleetError
-from ..module_utils._labels.results import by_cause
 from ..module_utils._node.verdicts import ACCEPTED
 from ..module_utils._options import within
+from ..module_utils._wording import by_cause, some
 from ..plugin_utils._burnin import fleet
 from ..plugin_utils._burnin.artifacts import Record, job_folder
 from ..plugin_utils._burnin.role import RoleAction
 from ..plugin_utils._burnin.waves import waves
 
 _JUDGING_S = 3600  # allowed for collecting and judging, after the last burn
-_NAMES_SHOWN = 10
 
 
 class ActionModule(RoleAction):
@@ -105,7 +104,7 @@ class ActionModule(RoleAction):
             known and f"{len(known)} burning, the last at {min(known)}%",
             len(burning) > len(known) and f"{len(burning) - len(known)} not answering",
             f"{sum(run['phase'] == 'ended' for run in runs.values())} ended",
-            bad and f"not passed so far: {', '.join(bad[:_NAMES_SHOWN])}{', ...' * (len(bad) > _NAMES_SHOWN)}",
+            bad and f"not passed so far: {some(bad)}",
         ]
         waves_in_all = len(self._variable("_burnin_plan")["waves"])
         Display().display(f"Wave {wave['number']} of {waves_in_all}: {'; '.join(str(part) for part in parts if part)}.")

@@ -9,8 +9,6 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._ansible import discovery_options, state_options
 from ..module_utils._burnin import control, formats, handover, settings
 from ..module_utils._burnin.options import burn_options
@@ -20,7 +18,7 @@ from ..module_utils._node.verdicts import ACCEPTED
 from ..module_utils._options import seconds
 from ..plugin_utils._burnin.artifacts import Record
 from ..plugin_utils._burnin.role import RoleAction
-from ..plugin_utils._values import names, structured
+from ..plugin_utils._values import names, structured, validated
 
 _NODE_OPTIONS = {**discovery_options(), **state_options()}
 _LISTS = ("devices", "include_devices", "exclude_devices")
@@ -48,10 +46,7 @@ class ActionModule(RoleAction):
 
     def _checked(self) -> Record:
         """What later steps need of the host's settings."""
-        checked = ArgumentSpecValidator({**burn_options(), **_NODE_OPTIONS}).validate(self._arguments())
-        if checked.error_messages:
-            raise FleetError(f"Invalid burnin_ variables: {'; '.join(checked.error_messages)}.")
-        options = checked.validated_parameters
+        options = validated({**burn_options(), **_NODE_OPTIONS}, self._arguments(), "burnin_ variables")
         if options["job_id"] != self._run.job_id:
             raise FleetError("The hosts differ in burnin_job_id. Give one for the whole run.")
         asked, _slurm = settings.from_options(options), self._switch("slurm")
@@ -90,7 +85,7 @@ class ActionModule(RoleAction):
         )
         own.update(
             node_name=self._setting("node_name") or None,
-            names=[job and job["host"]["hostname"], self._host, self._address()],
+            names=self._node_names(job and job["host"]["hostname"]),
         )
         if job:
             started = time.time() - job["seconds"] * job.get("progress", 0) / 100

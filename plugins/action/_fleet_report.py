@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from ansible.utils.display import Display
 from ..module_utils._errors import FleetError
 from ..plugin_utils._action import FleetAction
 from ..plugin_utils._fleet_report import brief, files, records
-from ..plugin_utils._values import names, texts
+from ..plugin_utils._values import local_path, names, texts
 
 _LEFT_THE_PLAY = "It failed or became unreachable earlier in the play. See the output there."
 
@@ -37,7 +36,7 @@ class ActionModule(FleetAction):
             return None
         if isinstance(value, (bool, list, dict)):
             raise FleetError(f"{variable} is {value!r}. Give one path on the controller.")
-        return Path(os.path.abspath(os.path.expanduser(str(value))))
+        return local_path(value)
 
     def _seen(self) -> Iterator[records.Record]:
         remaining = set(self._variables["ansible_play_hosts"])

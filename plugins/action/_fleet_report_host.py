@@ -5,13 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._errors import FleetError
 from ..module_utils._labels.options import label_options
 from ..plugin_utils._fleet_report import records
 from ..plugin_utils._gather import GatherAction
-from ..plugin_utils._values import structured, switch, texts
+from ..plugin_utils._values import structured, switch, texts, validated
 
 
 class ActionModule(GatherAction):
@@ -48,7 +46,4 @@ class ActionModule(GatherAction):
 
     def _expect(self) -> dict[str, Any]:
         given = {"expect": structured(self._optional("node_labels_expect")) or {}}
-        checked = ArgumentSpecValidator({"expect": label_options()["expect"]}).validate(given)
-        if checked.error_messages:
-            raise FleetError(f"Invalid node_labels_expect: {'; '.join(checked.error_messages)}.")
-        return dict(checked.validated_parameters["expect"])
+        return dict(validated({"expect": label_options()["expect"]}, given, "node_labels_expect")["expect"])

@@ -43,7 +43,7 @@ class ActionModule(FleetAction):
         return {name: self._variables["_node_labels_results"][host][name] for name in ("changed", "failed", "msg")}
 
     def _setting(self, name: str) -> Any:
-        return self._templar.template(self._variables[f"node_labels_{name}"])
+        return self._variable(f"node_labels_{name}")
 
     def _run_settings(self) -> dict[str, Any]:
         """What must be the same for all hosts. The cluster's settings hold secrets, so only their hash is kept."""

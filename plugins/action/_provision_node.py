@@ -10,6 +10,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._errors import FleetError
 from ..module_utils._provision.changes import sha256
+from ..module_utils._wording import some
 from ..plugin_utils._provision import ProvisionAction, Record
 
 
@@ -30,7 +31,7 @@ class ActionModule(ProvisionAction):
         kept = "plan has_work reboot pending users was_closed disrupts restarts_engine has_kubelet files".split()
         self._own.update(
             {name: found[name] for name in kept},
-            names=[found["hostname"], self._variables["inventory_hostname"], self._address()],
+            names=self._node_names(found["hostname"]),
             may_reboot=may_reboot,
             closes=found["disrupts"] or bool(found["reboot"] and (may_reboot or found["has_work"])),
         )
@@ -86,7 +87,7 @@ class ActionModule(ProvisionAction):
             if own["phase"] == "done" and _counts(own, self._own) and host not in self._variable("_provision_batch")
         ]
         if len(out) > self._failure_limit() and not self._own["was_closed"]:
-            why = f"The roll has stopped at provision_max_failures: {', '.join(out[:10])} failed or are out of service."
+            why = f"The roll has stopped at provision_max_failures: {some(out)} failed or are out of service."
             self._own.update(phase="done", pending=[why, *self._own["pending"]])
             return
         self._own["has_begun"], folder = True, None

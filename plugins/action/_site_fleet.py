@@ -9,15 +9,14 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils._errors import FleetError
-from ..module_utils._labels.results import by_cause
-from ..plugin_utils._gather import GatherAction
-from ..plugin_utils._report.tables import printable
+from ..module_utils._wording import by_cause, printable
+from ..plugin_utils._action import FleetAction
 from ..plugin_utils._site import burns, stages
 
 Record = dict[str, Any]
 
 
-class ActionModule(GatherAction):
+class ActionModule(FleetAction):
     _requires_connection = False
 
     def _result(self) -> Record:
@@ -49,5 +48,5 @@ class ActionModule(GatherAction):
 
     def _account(self, hosts: dict[str, Record]) -> Record:
         lines = stages.account({host: own["left_out"] for host, own in hosts.items()})
-        Display().display("\n".join(printable(line, 2000) for line in lines) or "No stage was left out.")
+        Display().display("\n".join(map(printable, lines)) or "No stage was left out.")
         return {"left_out": lines}

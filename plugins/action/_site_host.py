@@ -6,7 +6,6 @@ import json
 from typing import Any
 
 from ansible.module_utils.basic import env_fallback
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._cluster.connect import has_credentials
 from ..module_utils._cluster.options import cluster_options
@@ -15,7 +14,7 @@ from ..plugin_utils._burnin.artifacts import HostFolder, job_folder
 from ..plugin_utils._cluster import module_arguments
 from ..plugin_utils._gather import GatherAction
 from ..plugin_utils._site import burns, stages
-from ..plugin_utils._values import names, switch, texts
+from ..plugin_utils._values import names, switch, texts, validated
 
 Record = dict[str, Any]
 
@@ -74,9 +73,8 @@ class ActionModule(GatherAction):
         """Settings that are wrong count as credentials, so that node_labels says what is wrong with them."""
         try:
             given = module_arguments({"cluster": self._optional("node_labels_cluster")})
-            checked = ArgumentSpecValidator(cluster_options(env_fallback)).validate(given)
-            named = names(self._optional("node_labels_apply_hosts"))
-            return bool(named or checked.error_messages or has_credentials(checked.validated_parameters))
+            access = validated(cluster_options(env_fallback), given, "node_labels_cluster")
+            return bool(names(self._optional("node_labels_apply_hosts")) or has_credentials(access))
         except FleetError:
             return True
 

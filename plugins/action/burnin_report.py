@@ -5,15 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._burnin import settings
 from ..module_utils._burnin.options import THRESHOLDS
-from ..module_utils._errors import FleetError
 from ..module_utils._options import within
 from ..plugin_utils._action import FleetAction
 from ..plugin_utils._burnin import fleet, reports
-from ..plugin_utils._values import structured
+from ..plugin_utils._values import structured, validated
 
 _OPTIONS = {
     "path": {"type": "path", "required": True},
@@ -27,10 +24,7 @@ class ActionModule(FleetAction):
     _requires_connection = False
 
     def _result(self) -> dict[str, Any]:
-        checked = ArgumentSpecValidator(_OPTIONS).validate({name: structured(v) for name, v in self._task.args.items()})
-        if checked.error_messages:
-            raise FleetError(f"Invalid options: {'; '.join(checked.error_messages)}.")
-        options = checked.validated_parameters
+        options = validated(_OPTIONS, {name: structured(each) for name, each in self._task.args.items()}, "options")
         folder = Path(options["path"]).absolute()
         judged = fleet.judge_folder(
             folder,

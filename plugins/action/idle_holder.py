@@ -25,7 +25,7 @@ class ActionModule(RuntimeAction):
         if result.get("_node"):
             result["_node"] = {
                 "node_name": node_name,
-                "names": [result["_node"]["hostname"], self._variables["inventory_hostname"], self._address()],
+                "names": self._node_names(result["_node"]["hostname"]),
                 "owner": result["hold"]["owner"] if taint and result["hold"] else None,
             }
         return result

@@ -33,8 +33,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..module_utils._labels.results import by_cause
 from ..module_utils._labels.syntax import sanitise
+from ..module_utils._wording import by_cause
 
 _WORKERS_TRIED = 3
 

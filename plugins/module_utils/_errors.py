@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class FleetError(Exception):
     """A failure whose message names the cause and the remedy."""
@@ -9,3 +12,11 @@ class FleetError(Exception):
 
 class RuntimeMissing(Exception):
     """The action plugin answers this by sending the archive."""
+
+
+@contextmanager
+def explaining_os_errors(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FleetError(f"Cannot use {error.filename}: {error.strerror}. {remedy}") from error

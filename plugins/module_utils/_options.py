@@ -1,9 +1,10 @@
-"""Checks of the values that several jobs take: times, ranges and cards."""
+"""Checks of the values that several jobs take: times, ranges, sizes and cards."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ._errors import FleetError
@@ -57,3 +58,19 @@ def environment(given: Mapping[str, Any]) -> dict[str, str]:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A) or not str(value).isprintable():
             raise FleetError(f"environment has {name!r}, which is no variable with one line of text. Correct it.")
     return {name: str(value) for name, value in given.items()}
+
+
+def device_names(given: Sequence[str]) -> list[str]:
+    return sorted({name.strip().lower() for name in given})
+
+
+def memory(value: Any, least_mib: int = 1) -> dict[str, int]:
+    match = re.fullmatch(r"([0-9]{1,9}) *(%|mib|)", str(value).strip().lower())
+    if not match or not (1 <= int(match[1]) <= 99 if match[2] == "%" else int(match[1]) >= least_mib):
+        raise FleetError(f"memory is {value!r}. Give a share from 1% to 99%, or {least_mib} MiB or more.")
+    return {"percent" if match[2] == "%" else "mib": int(match[1])}
+
+
+def check_root(root: Path) -> None:
+    if not root.is_dir():
+        raise FleetError(f"root {root} is not a folder. Give the place where the host's /sys and /proc are mounted.")

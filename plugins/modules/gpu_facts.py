@@ -88,29 +88,23 @@ ansible_facts:
           type: dict
 """
 
-from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import discovery_options, finish, state_options
-from ..module_utils._hardware.discover import discover
-from ..module_utils._node import binding, holds, verdicts
+from ..module_utils._facts import gather
 
 
-def gather(options: dict[str, Any]) -> dict[str, Any]:
-    root, state_dir = Path(options["root"]), Path(options["state_dir"])
-    binding.offer(state_dir)
-    facts = discover(root, options["timeout"], options["include_devices"], options["exclude_devices"])
-    verdicts.add_to(facts, root, state_dir)
-    holds.add_to(facts, state_dir)
+def result(options: dict[str, Any]) -> dict[str, Any]:
+    facts = gather(options)
     warnings = [f"{facts['host']['hostname']}: {each['source']}: {each['message']}" for each in facts["problems"]]
     return {"changed": False, "ansible_facts": {"accelerators": facts}, "warnings": warnings}
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={**discovery_options(), **state_options()}, supports_check_mode=True)
-    finish(module, lambda: gather(module.params))
+    finish(module, lambda: result(module.params))
 
 
 if __name__ == "__main__":

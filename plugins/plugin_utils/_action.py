@@ -35,9 +35,18 @@ class FleetAction(ActionBase):
     def _variable(self, name: str) -> Any:
         return self._templar.template(self._variables[name])
 
+    def _optional(self, *names: str, otherwise: Any = None) -> Any:
+        """The first of these variables that is set. The defaults of other roles are not in sight."""
+        values = (self._variable(name) for name in names if name in self._variables)
+        return next((value for value in values if value not in (None, "")), otherwise)
+
     def _address(self) -> Any:
         """The name or address by which Ansible reaches the host."""
         return self._templar.template(self._variables.get("ansible_host", self._variables["inventory_hostname"]))
+
+    def _node_names(self, hostname: str | None) -> list[Any]:
+        """By which the host's Node is found, best first."""
+        return [hostname, self._variables["inventory_hostname"], self._address()]
 
     def _on_host(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
         # A local module starts in the playbook's folder. For our own playbooks, relative paths mean the user's.

@@ -10,11 +10,6 @@ from ._values import given
 
 
 class GatherAction(FleetAction):  # pylint: disable=abstract-method
-    def _optional(self, *names: str, otherwise: Any = None) -> Any:
-        """The first of these variables that is set. The defaults of other roles are not in sight."""
-        values = (self._variable(name) for name in names if name in self._variables)
-        return next((value for value in values if value not in (None, "")), otherwise)
-
     def _node_options(self) -> dict[str, Any]:
         """Those of node_labels, so that every part sees the same cards."""
         values = {

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import missing_required_lib
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
 
 from ..module_utils._ansible import discovery_options, state_options
@@ -19,7 +18,7 @@ from ..module_utils._labels.profiles import decide
 from ..module_utils._labels.stage import stage_annotations
 from ._cluster import option_names
 from ._rules import HAS_JMESPATH, Rules
-from ._values import given, looks_structured
+from ._values import given, looks_structured, validated
 
 Result = dict[str, Any]
 
@@ -75,15 +74,11 @@ def _validated(arguments: Mapping[str, Any]) -> dict[str, Any]:
     own = given(own, _LISTS, _STRUCTURES)
     for name in sorted(own.keys() & _STRUCTURES.keys()):
         _check_shape(name, own[name])
-    checked = ArgumentSpecValidator(
-        {**label_options(), **discovery_options(), **state_options()}, required_if=REQUIRED_IF
-    ).validate(own)
-    if checked.error_messages:
-        causes = "; ".join(dict.fromkeys(checked.error_messages))
-        raise FleetError(f"Invalid options: {causes}. See `ansible-doc accel.fleet.label_node`.")
-    if not checked.validated_parameters["node_name"].strip():
+    spec = {**label_options(), **discovery_options(), **state_options()}
+    checked = validated(spec, own, "options of accel.fleet.label_node", required_if=REQUIRED_IF)
+    if not checked["node_name"].strip():
         raise FleetError("node_name is empty. Give the Node's name.")
-    return dict(checked.validated_parameters)
+    return checked
 
 
 def _check_shape(name: str, value: Any) -> None:

@@ -13,13 +13,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._errors import FleetError
 from ..module_utils._provision import settings
+from ..module_utils._wording import some
 from ._action import FleetAction
 from ._defaults import or_default
-from ._values import names, structured, switch
+from ._values import names, structured, switch, validated
 
 Record = dict[str, Any]
 
@@ -55,17 +54,15 @@ class ProvisionAction(FleetAction):
             {name: switch(values[name], name, "auto") for name in ("provision_slurm", "container_runtime_default")}
         )
         values["provision_drain"] = values["provision_drain"] or "none"
-        checked = ArgumentSpecValidator(settings.SPEC).validate(values)
-        if checked.error_messages:
-            raise FleetError(f"Invalid variables: {'; '.join(checked.error_messages)}.")
+        checked = settings.checked(validated(settings.SPEC, values, "variables"))
         roles = [
             name
             for name in ("driver", "container_runtime")
             if switch(self._setting(f"provision_{name}"), f"provision_{name}")
         ]
         return {
-            **settings.checked(checked.validated_parameters),
-            "roles": self._variable("_provision_roles") if "_provision_roles" in self._variables else roles,
+            **checked,
+            "roles": self._optional("_provision_roles", otherwise=roles),
             "closes": self._own.get("closes", False),
         }
 
@@ -79,9 +76,9 @@ class ProvisionAction(FleetAction):
 
     def _in_use(self, users: list[str], complaint: str | None = None) -> None:
         """After the node has been closed."""
-        named = ", ".join(users[:10]) + f" and {len(users) - 10} more" * (len(users) > 10)
         if self._settings()["provision_drain"] != "none":
-            cause = f"It is still in use by {named}." * bool(users) + f" kubectl drain: {complaint}" * bool(complaint)
+            still = f"It is still in use by {some(users)}." * bool(users)
+            cause = still + f" kubectl drain: {complaint}" * bool(complaint)
             raise FleetError(f"{cause.strip()} End that work, or raise provision_drain_timeout.")
         self._decline(users)
         self._own["phase"] = "done" if self._own["was_closed"] else "declined"
@@ -90,6 +87,6 @@ class ProvisionAction(FleetAction):
         settings = self._settings()
         lacking = ["provision_drain"] * (settings["provision_drain"] == "none")
         lacking += ["provision_reboot"] * bool(self._own["reboot"] and not settings["provision_reboot"])
-        why = f"It is in use by {', '.join(users[:10])}, and is left unchanged. "
+        why = f"It is in use by {some(users)}, and is left unchanged. "
         why += f"Set {' and '.join(lacking)}." if lacking else "It cannot be rebooted over a local connection."
         self._own.update(phase="done", pending=[why, *self._own["pending"]])

@@ -19,9 +19,7 @@ from ._action import FleetAction
 
 _SOURCE = Path(__file__).resolve().parents[1] / "module_utils"
 _PARTS = (
-    "_errors.py",
-    "_files.py",
-    "_options.py",
+    *(f"{name}.py" for name in ("_errors", "_facts", "_files", "_options", "_wording")),
     *(f"{name}/**/*.py" for name in ("_cli", "_agent", "_burnin", "_holder", "_cuda", "_node", "_hardware")),
 )
 _PROMETHEUS_FILES = (

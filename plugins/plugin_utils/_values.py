@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils._errors import FleetError
@@ -72,3 +75,16 @@ def switch(value: Any, variable: str, other_word: str | None = None) -> Any:
 def texts(value: Any) -> list[str]:
     """A single value stands for a list of one."""
     return [str(each) for each in (value if isinstance(value, list) else [value])]
+
+
+def validated(spec: Mapping[str, Any], values: Mapping[str, Any], what: str, **rules: Any) -> dict[str, Any]:
+    """By Ansible's own check, with its defaults and conversions."""
+    checked = ArgumentSpecValidator(spec, **rules).validate(values)
+    if checked.error_messages:
+        raise FleetError(f"Invalid {what}: {'; '.join(dict.fromkeys(checked.error_messages))}.")
+    return dict(checked.validated_parameters)
+
+
+def local_path(value: Any) -> Path:
+    """On the controller, from the directory in which Ansible was started."""
+    return Path(os.path.abspath(os.path.expanduser(str(value))))

@@ -14,6 +14,8 @@ import textwrap
 from contextlib import ExitStack
 from pathlib import Path
 
+from plugins.module_utils._wording import aligned
+
 from .agents import Agent, fetch
 from .cluster import running_cluster
 from .fleet import Fleet
@@ -42,8 +44,7 @@ def table(labels_by_node):
     rows += [
         [name, *(labels.get(PREFIX + column, "-") for column in COLUMNS)] for name, labels in labels_by_node.items()
     ]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
+    lines, width = aligned(rows), max(map(len, labels_by_node))
     lines += ["", f"The other labels ({PREFIX} is shortened to ./):"]
     for name, labels in labels_by_node.items():
         others = [
@@ -51,8 +52,8 @@ def table(labels_by_node):
             for key, value in labels.items()
             if key.removeprefix(PREFIX) not in COLUMNS
         ]
-        wrapped = textwrap.wrap(" ".join(others), 98 - widths[0], break_on_hyphens=False, break_long_words=False)
-        lines += [f"{name if first == 0 else '':{widths[0]}}  {line}" for first, line in enumerate(wrapped)]
+        wrapped = textwrap.wrap(" ".join(others), 98 - width, break_on_hyphens=False, break_long_words=False)
+        lines += [f"{name if first == 0 else '':{width}}  {line}" for first, line in enumerate(wrapped)]
     return "\n".join(lines)
 
 

@@ -11,13 +11,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._errors import FleetError
-from .._hardware.discover import discover
+from .._errors import FleetError, explaining_os_errors
+from .._facts import gather
 from .._hardware.host import identity
 from .._holder import cards, policy, slurm_hooks
 from .._holder import settings as checks
 from .._holder.holder import Seen, rules_of, sight_of
-from .._node import binding, claims, holds, runtime, state, verdicts
+from .._node import claims, holds, runtime, state, verdicts
 from . import install, pods
 from .allocated import Allocated
 
@@ -29,12 +29,8 @@ _ANSWER_S, _WORKERS_S, _LONGEST_WAIT_S = 90, 120, 60
 
 def ensure(options: Options, check_mode: bool) -> Record:
     files = holds.Files(Path(options["state_dir"]))
-    try:
+    with explaining_os_errors("Run as root, or choose another state_dir."):
         result = (_start if options["state"] == "started" else _stop)(files, options, check_mode)
-    except OSError as error:
-        raise FleetError(
-            f"Cannot use {error.filename}: {error.strerror}. Run as root, or choose another state_dir."
-        ) from error
     # The mark outlives the hold, until the role has lifted the taint.
     is_marked = files.tainted.exists() or (options["_taint"] and result["hold"])
     return {**result, "_node": {"hostname": identity(Path(options["root"]))["hostname"]} if is_marked else None}
@@ -75,11 +71,7 @@ def _start(files: holds.Files, options: Options, check_mode: bool) -> Record:
 
 
 def _facts(options: Options) -> Record:
-    root, state_dir = Path(options["root"]), Path(options["state_dir"])
-    binding.offer(state_dir)
-    facts = discover(root, options["timeout"], options["include_devices"], options["exclude_devices"])
-    verdicts.add_to(facts, root, state_dir)
-    holds.add_to(facts, state_dir)
+    facts = gather(options)
     for card in facts["devices"]:
         card["place"] = verdicts.place(card)
     return facts

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Union
 
-from .._errors import FleetError
+from .._errors import FleetError, explaining_os_errors
 from .._files import write_if_different
 from .._hardware.isolation import Deadline, in_processes
 from .._node import holds, runtime, state
@@ -36,14 +36,10 @@ _STAMPS = ("schema", "version")
 def ensure(options: Mapping[str, Any], check_mode: bool) -> Record:
     home = Home(Path(options["state_dir"]))
     service = services.for_node(home, Path(options["root"]))
-    try:
+    with explaining_os_errors("Run as root, or choose another state_dir."):
         if options["state"] == "absent":
             return _remove(home, service, check_mode)
         return _install(home, service, options, check_mode)
-    except OSError as error:
-        raise FleetError(
-            f"Cannot use {error.filename}: {error.strerror}. Run as root, or choose another state_dir."
-        ) from error
 
 
 def _install(home: Home, service: Service, options: Mapping[str, Any], check_mode: bool) -> Record:

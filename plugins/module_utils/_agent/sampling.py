@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from .._hardware.isolation import signal_groups
+from .._hardware.forks import fork, signal_groups
 from .._hardware.records import ProbeError
 from .._hardware.text import read
 from .._hardware.watch import Watch
@@ -27,8 +27,8 @@ class Process:
 
     def __init__(self, request: Mapping[str, Any]) -> None:
         (their_input, self.input), (self.output, their_output) = os.pipe(), os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
+
+        def work() -> None:
             try:
                 os.setsid()
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -38,10 +38,10 @@ class Process:
                 os.closerange(4, 1 << 16)
                 os.set_inheritable(3, False)
                 _sample(request, os.fdopen(3, "w"))
-            except BaseException:  # pylint: disable=broad-except  # it must not return into the agent's code
+            except Exception:  # pylint: disable=broad-except  # for the log
                 sys.excepthook(*sys.exc_info())
-            finally:
-                os._exit(0)  # without waiting for a thread that is stuck in the driver
+
+        self.pid = fork(work)
         os.close(their_input)
         os.close(their_output)
         os.set_blocking(self.input, False)

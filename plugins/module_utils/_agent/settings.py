@@ -16,7 +16,7 @@ from .._errors import FleetError
 from .._hardware.discover import selection
 from .._hardware.host import identity
 from .._hardware.text import read
-from .._options import environment
+from .._options import check_root, device_names, environment
 
 Record = dict[str, Any]
 
@@ -53,8 +53,7 @@ def agent_options() -> dict[str, dict[str, Any]]:
 
 def from_options(options: Mapping[str, Any]) -> Record:
     root = Path(options["root"]).absolute()
-    if not root.is_dir():
-        raise FleetError(f"root {root} is not a folder. Give the place where the host's /sys and /proc are mounted.")
+    check_root(root)
     for name, (low, high) in _RANGES.items():
         if not low <= options[name] <= high:
             raise FleetError(f"{name} is {options[name]:g}. Give a number of seconds from {low} to {high}.")
@@ -70,7 +69,7 @@ def from_options(options: Mapping[str, Any]) -> Record:
         "root": str(root),
         "status_dir": os.path.abspath(options["status_dir"] or root / RUN_DIR / "status") if publishes else None,
         "node_ip": _node_ip(options["node_ip"] or _if_own(options["_reached_at"]), root) if publishes else None,
-        "devices": sorted({name.strip().lower() for name in options["devices"]}),
+        "devices": device_names(options["devices"]),
         "listen": listen_address(options["listen"]) if options["metrics"] else None,
         "pool": options["pool"] or "default",
         "node_name": options["node_name"] or identity(root)["hostname"].lower(),

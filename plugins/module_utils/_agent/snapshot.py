@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._hardware.text import pci_slot
 from .hami import Registration
 from .pods import Workloads
 
@@ -30,5 +31,5 @@ class Snapshot(NamedTuple):
     paused: bool
 
     def xids_of(self, card: Mapping[str, Any]) -> list[Xid]:
-        slot = (card["pci"]["address"] or "").rpartition(".")[0]
+        slot = pci_slot(card["pci"]["address"])
         return [xid for xid in self.xids if xid.slot == slot]

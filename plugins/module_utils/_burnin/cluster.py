@@ -14,6 +14,7 @@ from .._cluster.nodes import Nodes
 from .._cluster.pods import asks_for_cards, name_of
 from .._cluster.reconcile import reconcile
 from .._errors import FleetError
+from .._wording import some
 
 Record = dict[str, Any]
 
@@ -46,5 +47,5 @@ def _allocation(nodes: Nodes, name: str) -> str | None:
         pods = list(filter(asks_for_cards, nodes.pods_on(name)))
     except FleetError as error:
         return str(error)
-    named = ", ".join(map(name_of, pods[:3]))
+    named = some([*map(name_of, pods)], 3)
     return f"Its cards are allocated to {named}. Drain the node, or set burnin_force." if pods else None

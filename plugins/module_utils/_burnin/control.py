@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
+from .._facts import without_verdicts
 from .._node import claims, runtime, state, verdicts
 from . import formats, ledger, planning
 from . import settings as checks
@@ -74,7 +75,7 @@ def _started(job: Job, options: Options, check_mode: bool) -> Record:
     if is_new:
         refuse_second_burn(job)
         home, _changed = runtime.ensure(job.state_dir, options["_runtime"], options["_runtime_archive"], check_mode)
-        facts = planning.read_facts(options)
+        facts = without_verdicts(options)
         spec = planning.plan(options, settings, facts)
         if check_mode:
             plan = plan_of(spec)

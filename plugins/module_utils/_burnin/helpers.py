@@ -10,20 +10,20 @@ import time
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
+from .._hardware.forks import close_all_but, fork
+
 
 class Helper:
     def __init__(self, work: Callable[[IO[bytes]], None], writes: bool) -> None:
         reader, writer = os.pipe()
         self.pipe, theirs = (reader, writer) if writes else (writer, reader)
-        self._pid = os.fork()
-        if self._pid == 0:
-            try:
-                signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the runner's
-                os.closerange(3, theirs)
-                os.closerange(theirs + 1, 1024)
-                work(os.fdopen(theirs, "wb" if writes else "rb"))
-            finally:
-                os._exit(0)
+
+        def in_child() -> None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the runner's
+            close_all_but(theirs)
+            work(os.fdopen(theirs, "wb" if writes else "rb"))
+
+        self._pid = fork(in_child)
         os.close(theirs)
 
     def end(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._hardware.text import pci_slot
 from .._node.verdicts import place
 from . import peers, retest
 from .findings import Finding, finding, judged, set_aside
@@ -23,7 +24,7 @@ def judge(job: Record, evidence: Record, review: Record | None = None) -> dict[s
 
 
 def _slot(card: Record) -> str:
-    return str(card["pci"]["address"]).rpartition(".")[0]
+    return pci_slot(card["pci"]["address"])
 
 
 def _lowest(measures: Iterable[peers.Measure]) -> dict[str, float]:
@@ -171,7 +172,7 @@ class _Judge:
         yield from self._compared(self._shared)
         if evidence["storage_error"]:
             yield finding("evidence_lost", f"Logs or telemetry could not be written: {evidence['storage_error']}")
-        known = {*map(_slot, job["cards"]), *(address.rpartition(".")[0] for address in job["left_out"])}
+        known = {*map(_slot, job["cards"]), *map(pci_slot, job["left_out"])}
         yield from (judge_event(event) for event in evidence["kernel"]["events"] if event["slot"] not in known)
         narrow = [port for port in job["rdma_ports"] if 0 < (port["link_width"] or 0) < (port["link_width_max"] or 0)]
         for name, port in {port["device"]: port for port in narrow}.items():

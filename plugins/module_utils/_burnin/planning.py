@@ -8,19 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from .._hardware.discover import discover
-from .._node import allocations, binding, holds, verdicts
+from .._node import allocations, verdicts
 from .._options import choose
 from .engines.registry import AUTOMATIC, ENGINES
 
 Record = dict[str, Any]
-
-
-def read_facts(options: Mapping[str, Any]) -> Record:
-    binding.offer(Path(options["state_dir"]))
-    facts = discover(Path(options["root"]), options["timeout"], options["include_devices"], options["exclude_devices"])
-    holds.add_to(facts, Path(options["state_dir"]))  # a hold gives way, so its workers are no users
-    return facts
 
 
 def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:

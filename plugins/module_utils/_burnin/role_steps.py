@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
+from .._facts import gather
 from .._hardware.host import identity
 from .._node import slurm, verdicts
-from . import control, handover, planning
+from . import control, handover
 from .jobs import Job, Record
 
 Options = Mapping[str, Any]
@@ -18,11 +19,7 @@ _MARK = "accel.fleet burn-in"
 
 
 def _slurm_node(options: Options) -> slurm.SlurmNode | None:
-    if options["slurm"] == "false" or (options["slurm"] == "auto" and not slurm.is_installed()):
-        return None
-    return slurm.SlurmNode(
-        options["slurm_node"] or identity(Path(options["root"]))["hostname"].partition(".")[0], _MARK
-    )
+    return slurm.this_node(options["slurm"], options["slurm_node"], identity(Path(options["root"]))["hostname"], _MARK)
 
 
 def _in_service_mark(job_id: str) -> str:
@@ -78,8 +75,7 @@ def settle(options: Options, check_mode: bool) -> Record:
     """Store the fleet's judgement, and say where the node stands now."""
     job = Job.named(Path(options["state_dir"]), options["job_id"])
     judged = control.judged(job, options["review"], check_mode)
-    facts = planning.read_facts(options)
-    verdicts.add_to(facts, Path(options["root"]), job.state_dir)
+    facts = gather(options)
     standing = facts["burnin"]["verdict"]
     result = {"changed": judged["changed"], "burnin": facts["burnin"], "problem": None}
     passed = judged["job"]["verdict"] in verdicts.ACCEPTED

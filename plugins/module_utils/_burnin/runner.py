@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from .._hardware.isolation import Deadline, Tool, find_program, in_processes
+from .._hardware.isolation import Deadline, in_processes
+from .._hardware.programs import Tool, find_program
 from .._node import state
 from . import formats
 from .burn import Burn

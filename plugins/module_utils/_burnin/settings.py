@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .._errors import FleetError
-from .._options import seconds, within
+from .._options import device_names, memory, seconds, within
 from .options import DEFAULT_THRESHOLDS
 from .presets import PRESETS
 
@@ -22,13 +22,6 @@ _THRESHOLD_RANGES = {
     **dict.fromkeys(("slow_percent", "decay_percent", "bandwidth_percent", "hotter_c"), (1, 100)),
     **dict.fromkeys(("min_gflops", "min_host_gbps", "min_busbw_gbps"), (0, 10**9)),
 }
-
-
-def memory(value: Any) -> Record:
-    match = re.fullmatch(r"([1-9][0-9]{0,8}) *(%|mib|)", str(value).strip().lower())
-    if not match or (match[2] == "%" and int(match[1]) > 99):
-        raise FleetError(f"memory is {value!r}. Give a share of the free memory from 1% to 99%, or a number of MiB.")
-    return {"percent" if match[2] == "%" else "mib": int(match[1])}
 
 
 def job_id(value: str) -> str:
@@ -57,7 +50,7 @@ def from_options(options: Mapping[str, Any]) -> Record:
         **{name: main[name] for name in _STEP_LOAD},
         "preset": options["preset"],
         "steps": steps,
-        "devices": sorted({name.strip().lower() for name in options["devices"]}),
+        "devices": device_names(options["devices"]),
         "include_devices": sorted(options["include_devices"]),
         "exclude_devices": sorted(options["exclude_devices"]),
         "expected_cards": within("expected_cards", options["expected_cards"], 1, 1024),

@@ -14,6 +14,7 @@ from .._burnin import control, live, planning, runner, settings
 from .._burnin.jobs import Job
 from .._burnin.options import ENGINE_NAMES, PRECISIONS, burn_options
 from .._errors import FleetError
+from .._facts import without_verdicts
 from .._options import choose, seconds
 from .output import say
 
@@ -87,7 +88,7 @@ def burn(arguments: argparse.Namespace) -> int:
 
 
 def _carry_out(job: Job, options: Mapping[str, Any]) -> live.Reporter | None:
-    asked, facts, pod = settings.from_options(options), planning.read_facts(options), os.environ.get("POD_NAME")
+    asked, facts, pod = settings.from_options(options), without_verdicts(options), os.environ.get("POD_NAME")
     if control.exists(job, asked):
         job.wait()
         burned = {card["uuid"] for card in (job.report() or {})["cards"]}

@@ -9,7 +9,7 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._errors import FleetError
+from .._errors import FleetError, explaining_os_errors
 from .._node import claims, holds, state
 from .._node.runtime import default_state_dir
 from .output import complain
@@ -73,8 +73,6 @@ def _claim(files: holds.Files, devices: Sequence[str]) -> None:
 def slurm(arguments: argparse.Namespace) -> int:
     from .._holder import slurm_hooks  # pylint: disable=import-outside-toplevel
 
-    try:
+    with explaining_os_errors("Slurm must run it as root."):
         slurm_hooks.run(arguments.hook, holds.Files(default_state_dir()), os.environ)
-    except OSError as error:
-        raise FleetError(f"Cannot use {error.filename}: {error.strerror}. Slurm must run it as root.") from error
     return 0

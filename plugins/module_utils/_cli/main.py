@@ -6,14 +6,15 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 
 from .._errors import FleetError
+from .._hardware.forks import close_all_but
 from .._node.runtime import default_state_dir
 from . import agent
 from .output import complain, say
+from .status import show
 
 
 def _run_job(arguments: argparse.Namespace) -> int:
@@ -22,9 +23,7 @@ def _run_job(arguments: argparse.Namespace) -> int:
 
     reporter = run(Job(Path(arguments.folder)))
     # The job has ended when its locks, which were inherited, are closed. A slow receiver must not delay that.
-    kept = reporter.pipe if reporter else 2
-    os.closerange(3, kept)
-    os.closerange(kept + 1, 1024)
+    close_all_but(reporter.pipe if reporter else 2)
     if reporter:
         reporter.finish()
     return 0
@@ -62,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     claiming.set_defaults(command=_run)
     for each in (status, running, burning, claiming):
         each.add_argument("--state-dir", default=str(default_state_dir()))
-    status.set_defaults(command=agent.status)
+    status.set_defaults(command=show)
     running.set_defaults(command=agent.run)
     if sys.argv[1:2] == ["burnin"]:
         from . import burnin

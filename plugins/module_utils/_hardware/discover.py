@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import FleetError
+from .._options import check_root
 from . import catalog, health, host, pci
 from .isolation import Deadline, in_processes
 from .join import is_passthrough, join
@@ -52,8 +53,7 @@ BACKENDS = {
 
 
 def discover(root: Path, timeout: float, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> Section:
-    if not root.is_dir():
-        raise FleetError(f"root {root} is not a folder. Give the place where the host's /sys and /proc are mounted.")
+    check_root(root)
     if not 0 < timeout <= 3600:
         raise FleetError(f"timeout is {timeout:g}. Give a number of seconds above 0 and up to 3600.")
     chosen = selection(include, exclude)

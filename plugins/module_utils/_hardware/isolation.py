@@ -7,19 +7,17 @@ its own values.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import pickle
 import select
-import selectors
 import signal
 import struct
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, TypeVar
 
+from .forks import close_all_but, fork, signal_groups
 from .records import ProbeError
 
 Item = TypeVar("Item")
@@ -27,7 +25,6 @@ Result = TypeVar("Result")
 
 _LENGTH = struct.Struct("!I")
 _TERM_GRACE_S = 0.2
-_MOST_MIB = 16
 
 
 class Deadline:
@@ -61,35 +58,29 @@ def _attempt(function: Callable[..., Result], *arguments: Any) -> Result | Probe
 
 def in_processes(probes: Mapping[str, Callable[[], Result]], deadline: Deadline) -> dict[str, Result | ProbeError]:
     """Run all probes at once, each in a child process."""
-    started = {name: _fork(probe) for name, probe in probes.items()}
+    started = {name: _start(probe) for name, probe in probes.items()}
     results = {name: _receive(pipe, deadline) for name, (_pid, pipe) in started.items()}
     _end([pid for pid, _pipe in started.values()])
     return results
 
 
-def _fork(probe: Callable[[], Any]) -> tuple[int, int]:
+def _start(probe: Callable[[], Any]) -> tuple[int, int]:
     reader, writer = os.pipe()
-    pid = os.fork()
-    if pid == 0:
-        _serve(probe, writer)
+    pid = fork(lambda: _serve(probe, writer))
     os.close(writer)
     return pid, reader
 
 
-def _serve(probe: Callable[[], Any], writer: int) -> NoReturn:
-    try:
-        os.setsid()
-        # A stuck child that held one of the caller's streams would keep the Ansible task open.
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in (0, 1, 2):
-            os.dup2(nowhere, stream)
-        os.closerange(3, writer)
-        os.closerange(writer + 1, 1024)
-        answer = pickle.dumps(_attempt(probe))
-        with os.fdopen(writer, "wb") as pipe:
-            pipe.write(_LENGTH.pack(len(answer)) + answer)
-    finally:
-        os._exit(0)
+def _serve(probe: Callable[[], Any], writer: int) -> None:
+    os.setsid()
+    # A stuck child that held one of the caller's streams would keep the Ansible task open.
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    close_all_but(writer)
+    answer = pickle.dumps(_attempt(probe))
+    with os.fdopen(writer, "wb") as pipe:
+        pipe.write(_LENGTH.pack(len(answer)) + answer)
 
 
 def _receive(pipe: int, deadline: Deadline) -> Any:
@@ -121,13 +112,6 @@ def _end(pids: Sequence[int]) -> None:
         os.waitpid(pid, os.WNOHANG)
 
 
-def signal_groups(pids: Sequence[int], number: int) -> None:
-    for pid in pids:
-        for send in (os.killpg, os.kill):  # a child that has not reached setsid has no group yet
-            with contextlib.suppress(OSError):
-                send(pid, number)
-
-
 def in_threads(probe: Callable[[Item], Result], items: Iterable[Item], deadline: Deadline) -> list[Result | ProbeError]:
     """Probe all items at once. Only for use inside `in_processes`, which disposes of stuck threads."""
     pending = list(items)
@@ -142,71 +126,3 @@ def in_threads(probe: Callable[[Item], Result], items: Iterable[Item], deadline:
     for thread in threads:
         thread.join(deadline.left())
     return list(results)
-
-
-class Output(NamedTuple):
-    code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def is_cut(self) -> bool:
-        """Whether it ends in the middle of a line."""
-        return bool(self.stdout.rpartition("\n")[2])
-
-    def complaint(self) -> str:
-        """What a failed tool said, on one short line."""
-        said = " ".join(f"{self.stdout} {self.stderr}".split())[:300]
-        return f"exit code {self.code}: {said or 'no output'}"
-
-
-class Tool(NamedTuple):
-    """A vendor's program, with the variables it needs to find its libraries."""
-
-    path: str
-    environment: Mapping[str, str]
-
-    def run(self, *arguments: str, deadline: Deadline) -> Output:
-        """Only for use inside `in_processes`, which ends whatever is still running."""
-        try:
-            child = subprocess.Popen(  # pylint: disable=consider-using-with  # leaving `with` would wait for it
-                [self.path, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={**os.environ, "LC_ALL": "C", **self.environment},
-            )
-        except OSError as error:
-            raise ProbeError(f"cannot run {self.path}: {error.strerror}") from error
-        try:
-            return _output_of(child, " ".join([os.path.basename(self.path), *arguments]), deadline)
-        finally:
-            child.terminate()
-
-
-def _output_of(child: subprocess.Popen[bytes], command: str, deadline: Deadline) -> Output:
-    """Not `communicate`, which would keep all that a looping program prints."""
-    said = {stream: bytearray() for stream in (child.stdout, child.stderr) if stream}
-    with selectors.PollSelector() as selector:
-        for stream, kept in said.items():
-            selector.register(stream, selectors.EVENT_READ, kept)
-        while selector.get_map() and deadline.left():
-            for key, _events in selector.select(deadline.left()):
-                chunk = os.read(key.fd, 1 << 16)
-                key.data.extend(chunk)
-                if len(key.data) > _MOST_MIB << 20:
-                    raise ProbeError(f"{command} printed over {_MOST_MIB} MiB; run it by hand to see why")
-                if not chunk:
-                    selector.unregister(key.fileobj)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            if not selector.get_map():
-                return Output(child.wait(deadline.left()), *(kept.decode(errors="replace") for kept in said.values()))
-    raise Unresponsive(command)
-
-
-def find_program(name: str, *fallback_folders: os.PathLike[str]) -> str | None:
-    for folder in (*os.get_exec_path(), *map(os.fspath, fallback_folders)):
-        path = os.path.join(folder, name)
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return path
-    return None

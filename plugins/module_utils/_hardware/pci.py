@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import catalog
-from .isolation import Deadline, Tool, find_program
+from .isolation import Deadline
+from .programs import Tool, find_program
 from .records import Pci, ProbeError
 from .text import children, hex_id, integer, number, pci_address, read
 

@@ -47,6 +47,11 @@ def pci_address(text: str | None) -> str | None:
     return f"{int(match[1] or '0', 16):04x}:{match[2]}" if match else None
 
 
+def pci_slot(address: str | None) -> str:
+    """Without its function, as an Xid names it."""
+    return (address or "").rpartition(".")[0]
+
+
 def total(*counts: int | None) -> int | None:
     """The sum of the counters that exist."""
     known = [count for count in counts if count is not None]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import grp
 import os
 import pwd
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._errors import FleetError
 from .._node.verdicts import place
-from .._options import choose, environment, time_span, within
+from .._options import choose, device_names, environment, memory, time_span, within
 from . import cards
 
 Record = dict[str, Any]
@@ -56,10 +55,10 @@ def from_options(options: Mapping[str, Any]) -> Record:
         **{name: time_span(options[name], name, *span) for name, span in _SPANS.items()},
         **{name: within(name, options[name], *limits) for name, limits in _RANGES.items()},
         **{name: sorted(set(options[name])) for name in ("ignore_processes", "users")},
-        "devices": sorted({name.strip().lower() for name in options["devices"]}),
+        "devices": device_names(options["devices"]),
         "owner": _line("owner", options["owner"] or "", 63) or "admin",
         "reason": _line("reason", options["reason"], 200),
-        "memory": _memory(options["memory"]),
+        "memory": memory(options["memory"], cards.LEAST_MIB),
         "group": options["group"] or None,
         "uid": os.geteuid(),
         "backend": options["backend"],
@@ -73,13 +72,6 @@ def _line(option: str, text: str, longest: int) -> str:
     if len(text) > longest or not text.isprintable():
         raise FleetError(f"{option} is not plain text of up to {longest} characters. Shorten or correct it.")
     return text
-
-
-def _memory(value: str) -> Record:
-    match = re.fullmatch(r"([0-9]{1,9}) *(%|mib|)", value.strip().lower())
-    if not match or not (1 <= int(match[1]) <= 99 if match[2] == "%" else int(match[1]) >= cards.LEAST_MIB):
-        raise FleetError(f"memory is {value!r}. Give a share from 1% to 99%, or {cards.LEAST_MIB} MiB or more.")
-    return {"percent" if match[2] == "%" else "mib": int(match[1])}
 
 
 def _check_accounts(users: Sequence[str], group: str | None) -> None:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from .._hardware.isolation import signal_groups
+from .._hardware.forks import signal_groups
 from .._node import holds, runtime
 from . import cards
 

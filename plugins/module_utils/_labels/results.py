@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._cluster.reconcile import Outcome
+from .._wording import by_cause
 
 Result = dict[str, Any]
-
-_NAMES_SHOWN, _CAUSES_SHOWN = 5, 10
 
 
 def failure(message: str, node: str | None = None) -> Result:
@@ -69,21 +68,6 @@ def diff(outcome: Outcome) -> Result:
     )
     texts = {"before": text(before, ()) + old, "after": text(after, adopted) + new}
     return {"before_header": header, "after_header": header, **texts}
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
-def by_cause(messages: Mapping[str, str]) -> str:
-    """One sentence for each cause, however many nodes share it."""
-    causes: dict[str, list[str]] = {}
-    for name, message in sorted(messages.items()):
-        causes.setdefault(message, []).append(name)
-    said = [f"{_some(names)}: {message}" for message, names in causes.items()]
-    more = len(said) - _CAUSES_SHOWN
-    return " ".join(said[:_CAUSES_SHOWN]) + (f" There are {more} more causes." if more > 0 else "")
 
 
 def of_run(nodes: Mapping[str, Result], check_mode: bool) -> Result:

@@ -31,13 +31,8 @@ _SILENT_S, _STUCK_S, _LONGEST_BYTES = LEASE_S + 5, 60, 1 << 16
 
 
 class Claim(NamedTuple):
-    uid: int
     what: str
     devices: Sequence[str]
-
-
-class Stuck(FleetError):
-    """A worker was told to end, and the driver has not let it."""
 
 
 def make_folder(files: Files) -> None:
@@ -134,13 +129,13 @@ def _read(path: Path, keeper: int) -> Claim | None:
             devices = [str(name).strip().lower() for name in record["devices"]]
             if "what" in record:
                 counts = uid in (0, keeper) and record["boot_id"] in (None, boot_id(Path("/")))
-                return Claim(uid, str(record["what"]), devices) if counts else None
+                return Claim(str(record["what"]), devices) if counts else None
             pid = int(record["process"][0])
         except (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError):
             return None
         # Programs such as sudo close the descriptors that they inherit.
         is_live = _is_locked(stream.fileno()) or _process(pid) == record["process"]
-        return Claim(uid, f"process {pid} of uid {uid}", devices) if is_live else None
+        return Claim(f"process {pid} of uid {uid}", devices) if is_live else None
 
 
 def _is_locked(descriptor: int) -> bool:
@@ -167,7 +162,7 @@ def wait_until_free(files: Files, devices: Sequence[str]) -> None:
         if not set(OCCUPIED) & set(states.values()) or (waited > _SILENT_S and not stuck):
             return
         if waited > _STUCK_S:
-            raise Stuck(f"The driver has not freed the hold's memory on {', '.join(stuck)}. See the kernel log.")
+            raise FleetError(f"The driver has not freed the hold's memory on {', '.join(stuck)}. See the kernel log.")
         time.sleep(0.01)
 
 

@@ -17,10 +17,6 @@ def _program() -> str | None:
     return shutil.which("scontrol") or shutil.which("scontrol", path="/usr/local/bin:/opt/slurm/bin")
 
 
-def is_installed() -> bool:
-    return bool(_program())
-
-
 class State(NamedTuple):
     flags: frozenset[str]
     reason: str
@@ -69,6 +65,12 @@ class SlurmNode:
         if done.returncode:
             raise _failure(done)
         return True
+
+
+def this_node(mode: bool | str, name: str | None, hostname: str, mark: str) -> SlurmNode | None:
+    """`mode` is a switch, or auto for wherever scontrol is."""
+    is_wanted = _program() if mode == "auto" else mode in (True, "true")
+    return SlurmNode(name or hostname.partition(".")[0], mark) if is_wanted else None
 
 
 def _scontrol(*arguments: str) -> subprocess.CompletedProcess[str]:

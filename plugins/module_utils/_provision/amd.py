@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import platforms, repositories
-from .part import Part, in_family, numbers, starts_with, upstream
+from .part import Part
+from .versions import in_family, numbers, starts_with, upstream
 
 Record = Mapping[str, Any]
 

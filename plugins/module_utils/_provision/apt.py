@@ -16,9 +16,10 @@ from typing import Any
 from .._errors import FleetError
 from .._files import write_if_different
 from . import apt_sources
-from .part import Moves, Part, in_family, upstream
+from .part import Moves, Part
 from .programs import attempt, run
 from .repositories import Repository
+from .versions import in_family, upstream
 
 _ETC = Path("/etc/apt")
 _PINS = _ETC / "preferences.d"

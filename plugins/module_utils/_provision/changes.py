@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from . import ascend, container_runtime, engines, packages
+from . import ascend, configs, container_runtime, engines, packages
 from .journal import Journal
 from .part import Part
 from .programs import attempt, run, unit
@@ -51,9 +51,9 @@ def carry_out(part: Part, system: Record, settings: Record, vendors: Sequence[st
 
 def _install(part: Part, system: Record, settings: Record, journal: Journal) -> None:
     _change_packages(part, system, journal)
-    changed = [path for path, text in part.files.items() if engines.text_of(path) != text]
+    changed = [path for path, text in part.files.items() if configs.text_of(path) != text]
     for path in changed:
-        engines.write(path, part.files[path])
+        configs.write(path, part.files[path])
     if any(path.startswith("/etc/systemd/") for path in changed):  # a reload can take cards from running containers
         attempt("systemctl", "daemon-reload")
     for file in part.installers:
@@ -98,12 +98,12 @@ def _run_installer(file: Record, system: Record, journal: Journal) -> None:
             run("groupadd", "--force", ascend.USER)
             run("useradd", "--gid", ascend.USER, "--create-home", "--shell", "/bin/bash", ascend.USER)
     # The runtime's installer edits Docker's file, whichever engine there is. Engines are parts of their own.
-    before = engines.text_of(docker)
+    before = configs.text_of(docker)
     try:
         run(str(journal.files / file["name"]), *file["flags"], codes=(0, 2))
     finally:
         if kind == "runtime":
-            engines.write(docker, before)
+            configs.write(docker, before)
     journal.record("run_files", **{kind: file["version"]})
     if (found := ascend_versions(journal)[kind]) != file["version"]:
         raise FleetError(f"{file['name']} has run, and the {kind} is {found or 'missing'}. See /var/log/ascend_seclog.")

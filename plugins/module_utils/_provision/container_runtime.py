@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._errors import FleetError
 from . import ascend, engine_configs, platforms, repositories, run_files
 from .engine_configs import Runtime
-from .part import Part, starts_with, upstream
+from .part import Part
+from .versions import starts_with, upstream
 
 Record = Mapping[str, Any]
 
@@ -32,10 +33,15 @@ def runtimes(vendors: Sequence[str], settings: Record) -> list[Runtime]:
     return [runtime for vendor, runtime in known.items() if vendor in vendors]
 
 
+def served(present: Collection[str], system: Record) -> list[str]:
+    """The vendors whose runtime is ours to install."""
+    is_operators = system["operator_has_driver"] or system["operator_has_toolkit"]
+    return [vendor for vendor in (*["nvidia"] * (not is_operators), "huawei") if vendor in present]
+
+
 def plan(cards: Mapping[str, Sequence[Record]], system: Record, settings: Record) -> list[Part]:
-    parts, vendors = [], [vendor for vendor in ("nvidia", "huawei") if vendor in cards]
-    if "nvidia" in vendors and system["operator_has_toolkit"]:
-        vendors.remove("nvidia")
+    parts, vendors = [], served(cards, system)
+    if "nvidia" in cards and "nvidia" not in vendors:
         parts.append(Part("toolkit", "the GPU Operator manages the toolkit"))
     named = [name for name in settings["container_runtime_engines"] if name != "auto"]
     engines = [each for each in system["engines"] if each["name"] in named or (not named and each["is_used"])]

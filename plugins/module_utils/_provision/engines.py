@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -10,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from .._files import write_if_different
 from . import engine_configs, toml_text
+from .configs import text_of, write
 from .engine_configs import Runtime
 from .journal import Journal
 from .part import Part
@@ -26,24 +25,6 @@ UNITS = {
     "rke2": ["rke2-server", "rke2-agent"],
 }
 _RESTART_S, _ANSWER_S = 600, 30
-
-
-def text_of(path: str) -> str | None:
-    try:
-        return Path(path).read_bytes().decode(errors="surrogateescape")
-    except FileNotFoundError:
-        return None
-
-
-def write(path: str, text: str | None) -> None:
-    """A link stays a link, and a file keeps its mode."""
-    target = Path(os.path.realpath(path))
-    if text is None:
-        target.unlink(missing_ok=True)
-        return
-    target.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-    mode = target.stat().st_mode & 0o7777 if target.exists() else 0o644
-    write_if_different(target, text.encode(errors="surrogateescape"), mode=mode)
 
 
 def observe(settings: Mapping[str, Any]) -> list[Record]:

@@ -33,10 +33,8 @@ class Maintenance:
     def __init__(self, settings: Record, journal: Journal, hostname: str) -> None:
         self._settings, self._journal, self._root = settings, journal, Path(settings["provision_root"])
         self._holds, self._home = holds.Files(journal.state_dir), Home(journal.state_dir)
-        mode = settings["provision_drain"] == "slurm" or settings["provision_slurm"]
-        self._slurm, self._slurm_mode = None, mode
-        if mode is True or (mode == "auto" and slurm.is_installed()):
-            self._slurm = slurm.SlurmNode(settings["provision_slurm_node"] or hostname.partition(".")[0], _MARK)
+        self._slurm_mode = settings["provision_drain"] == "slurm" or settings["provision_slurm"]
+        self._slurm = slurm.this_node(self._slurm_mode, settings["provision_slurm_node"], hostname, _MARK)
 
     @property
     def has_stopped_agent(self) -> bool:

@@ -9,7 +9,8 @@ from .._errors import FleetError
 from . import nvidia_names as names
 from . import platforms, repositories
 from .nvidia_names import Installed
-from .part import Part, in_family, starts_with, upstream
+from .part import Part
+from .versions import in_family, starts_with, upstream
 
 Record = Mapping[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from .._errors import FleetError
-from .part import in_family, numbers, upstream
+from .versions import in_family, numbers, upstream
 
 DEFAULT_BRANCH, OLDEST_BRANCH, DEBIAN_BRANCH = 580, 535, 535
 _OPEN_BY_DEFAULT, _FABRIC_RENAMED, _DRIVER_RENAMED, _OPEN_ONLY = 560, 580, 590, 615

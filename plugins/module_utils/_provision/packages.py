@@ -9,8 +9,9 @@ from typing import Any
 
 from .._errors import FleetError
 from . import apt, dnf, nvidia_names, platforms
-from .part import Moves, Part, in_family, numbers, starts_with, upstream
+from .part import Moves, Part
 from .repositories import Repository
+from .versions import in_family, numbers, starts_with, upstream
 
 _LONGEST_KEY = 1 << 20
 

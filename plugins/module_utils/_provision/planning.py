@@ -9,7 +9,8 @@ from .._errors import FleetError
 from .._hardware import catalog
 from .._hardware.records import Pci
 from . import amd, ascend, container_runtime, nvidia
-from .part import Part, starts_with
+from .part import Part
+from .versions import starts_with
 
 Record = Mapping[str, Any]
 

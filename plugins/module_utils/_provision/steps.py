@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._errors import FleetError
-from .._hardware.discover import discover
-from .._node import binding, holds, state
-from . import changes, packages, planning, platforms
+from .._errors import FleetError, explaining_os_errors
+from .._facts import without_verdicts
+from .._node import state
+from . import changes, container_runtime, packages, planning, platforms
 from .journal import Journal
 from .maintenance import Maintenance
 from .part import Part
@@ -28,7 +28,7 @@ def take(options: Mapping[str, Any]) -> Record:
     if os.geteuid():
         raise FleetError("Provisioning needs root. Run with become.")
     journal = Journal(Path(settings["provision_state_dir"]))
-    try:
+    with explaining_os_errors("Check the node's disks."):
         if step != "plan":
             os.umask(0o022)
             # A step may have outlived the controller that started it.
@@ -36,23 +36,18 @@ def take(options: Mapping[str, Any]) -> Record:
                 raise FleetError("Another run is provisioning this node. Wait for it.")
             journal = Journal(journal.state_dir)
         result: Record = getattr(_Node(settings, journal, options["sent"]), step)()
-    except OSError as error:
-        raise FleetError(f"Cannot use {error.filename}: {error.strerror}. Check the node's disks.") from error
     return {"changed": False, **result}
 
 
 class _Node:
     def __init__(self, settings: Record, journal: Journal, sent: str | None) -> None:
         self._settings, self._journal, self._sent = settings, journal, sent
-        binding.offer(journal.state_dir)
         self._facts = self._read_facts()
         self._maintenance = Maintenance(settings, journal, self._facts["host"]["hostname"])
 
     def _read_facts(self) -> Record:
-        given = [self._settings[f"provision_{name}"] for name in ("timeout", "include_devices", "exclude_devices")]
-        facts = discover(Path(self._settings["provision_root"]), *given)
-        holds.add_to(facts, self._journal.state_dir)
-        return facts
+        names = ("root", "state_dir", "timeout", "include_devices", "exclude_devices")
+        return without_verdicts({name: self._settings[f"provision_{name}"] for name in names})
 
     def _parts(self) -> list[Part]:
         if not planning.cards_by_vendor(self._facts, self._settings):
@@ -120,18 +115,13 @@ class _Node:
             self._maintenance.quieten(
                 services_too=any(part.disrupts and part.name in planning.DRIVERS for part in parts)
             )
-        vendors = [name for name in ("nvidia", "huawei") if self._has_runtime(name)]
         for part in parts:
+            vendors = container_runtime.served(planning.cards_by_vendor(self._facts, self._settings), self._system)
             changes.carry_out(part, self._system, self._settings, vendors, self._journal)
         if parts:
             self._journal.note(has_changed=True)
         self._facts = self._read_facts()
         return {"changed": bool(parts), "users": [], **self._standing(self._parts())}
-
-    def _has_runtime(self, vendor: str) -> bool:
-        if vendor not in planning.cards_by_vendor(self._facts, self._settings):
-            return False
-        return vendor != "nvidia" or not (self._system["operator_has_driver"] or self._system["operator_has_toolkit"])
 
     def _users_after_waiting(self) -> list[str]:
         waits = self._settings["provision_drain"] != "none"

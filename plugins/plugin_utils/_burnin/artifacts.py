@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
 from ...module_utils._node import state
+from .._values import local_path
 
 Record = dict[str, Any]
 
@@ -26,7 +26,7 @@ def file_name(text: str) -> str:
 
 
 def job_folder(artifacts: Any, job_id: str) -> str:
-    return os.path.abspath(os.path.join(os.path.expanduser(str(artifacts)), job_id))
+    return str(local_path(artifacts) / job_id)
 
 
 class HostFolder:

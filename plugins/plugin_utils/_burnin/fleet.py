@@ -18,6 +18,7 @@ from ...module_utils._burnin.judge import judge
 from ...module_utils._errors import FleetError
 from ...module_utils._node import state
 from ...module_utils._node.verdicts import ACCEPTED
+from ...module_utils._wording import some
 from .artifacts import NODE, Record
 
 # What a node's files can cause, if they are not as its runner writes them.
@@ -130,7 +131,7 @@ def judge_folder(folder: Path, thresholds: Mapping[str, Any], setup_percent: flo
         )
     if outdated:
         message += (
-            f" {', '.join(outdated[:20])}{' and more' * (len(outdated) > 20)} now get another verdict than the one "
+            f" {some(outdated, 20)} now get another verdict than the one "
             "stored on them. Run the burnin playbook on them with this job_id, which burns nothing, to apply it."
         )
     return Fleet(folder.name, nodes, medians, suspected, message, counts)

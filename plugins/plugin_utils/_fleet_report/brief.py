@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from .._report.tables import aligned, printable
+from ...module_utils._wording import aligned, printable
 from .document import HEALTHS, worst_first
 from .records import Record
 
@@ -28,19 +29,25 @@ def _node_row(node: Record) -> list[str | None]:
     models = Counter(card["product"] for card in node["cards"])
     return [
         node["name"],
-        " + ".join(f"{count} x {product}" for product, count in models.most_common()),
-        " ".join(dict.fromkeys(card["driver"] for card in node["cards"] if card["driver"])),
+        " + ".join(f"{count} x {product}" for product, count in models.most_common()) or None,
+        " ".join(dict.fromkeys(card["driver"] for card in node["cards"] if card["driver"])) or None,
         node["burnin"],
         node["health"] if node["status"] == "read" else f"{node['health']} ({node['status'].replace('_', ' ')})",
     ]
 
 
+def _table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int) -> str:
+    """The first `most` rows. Nothing when there is none."""
+    lines = aligned([columns, *rows[:most]]) + [f"... and {len(rows) - most} more"] * (len(rows) > most)
+    return "\n".join(lines) if rows else ""
+
+
 def terminal(report: Record) -> str:
     models = [[each[key] for key in ("product", "nodes", "cards", *HEALTHS[::-1])] for each in report["models"]]
     parts = [
-        aligned(("HOST", "CARDS", "DRIVER", "BURN-IN", "HEALTH"), [*map(_node_row, worst_first(report))], _MOST_NODES),
-        aligned(("MODEL", "HOSTS", "CARDS", *map(str.upper, HEALTHS[::-1])), models, _MOST_MODELS),
-        aligned(("ODD ONE", "KIND", "WHAT"), [list(_short(each).values()) for each in _odd(report)], _MOST_ODD),
+        _table(("HOST", "CARDS", "DRIVER", "BURN-IN", "HEALTH"), [*map(_node_row, worst_first(report))], _MOST_NODES),
+        _table(("MODEL", "HOSTS", "CARDS", *map(str.upper, HEALTHS[::-1])), models, _MOST_MODELS),
+        _table(("ODD ONE", "KIND", "WHAT"), [list(_short(each).values()) for each in _odd(report)], _MOST_ODD),
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -1,4 +1,4 @@
-"""CSV, JUnit XML and terminal tables, in which every value is text."""
+"""CSV and JUnit XML, in which every value is text."""
 
 from __future__ import annotations
 
@@ -33,23 +33,6 @@ def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([columns, *([_cell(value) for value in row] for row in rows)])
     return text.getvalue()
-
-
-def printable(text: str, longest: int) -> str:
-    """One line, without the control characters that a terminal would obey."""
-    line = " ".join(text.split())
-    return "".join(each if each.isprintable() else "?" for each in line[:longest]) + "..." * (len(line) > longest)
-
-
-def aligned(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int) -> str:
-    """The first `most` rows. Nothing when there is none."""
-    cells = [
-        columns,
-        *(["-" if each in (None, "") else printable(str(each), 400) for each in row] for row in rows[:most]),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
-    return "\n".join(lines + [f"... and {len(rows) - most} more"] * (len(rows) > most)) if rows else ""
 
 
 def junit(name: str, suites: Mapping[str, Sequence[Case]]) -> bytes:

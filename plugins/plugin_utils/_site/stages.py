@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._labels.results import by_cause
+from ...module_utils._wording import by_cause
 
 STAGES = ("provision", "burnin", "label", "agent", "hold")
 NEVER_ON_ALL = ("provision", "burnin", "hold")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._errors import FleetError
-from ..._hardware.isolation import Deadline, Output, Tool, in_processes
+from ..._hardware.isolation import Deadline, in_processes
+from ..._hardware.programs import Output, Tool
 from .interface import Launch, Record, Work, checks_stage, locate
 
 VENDOR = "nvidia"

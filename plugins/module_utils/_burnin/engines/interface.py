@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ..._errors import FleetError
-from ..._hardware.isolation import find_program
+from ..._hardware.programs import find_program
 
 _RATES_KEPT, _LONGEST_LINE, _NOTES_KEPT = 512, 16384, 20
 

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..isolation import Deadline, Tool, find_program, in_threads
+from ..isolation import Deadline, in_threads
+from ..programs import Tool, find_program
 from ..records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, Section, section
 from ..text import hex_id, integer, pci_address, read, total
 from . import smi_output

@@ -7,7 +7,8 @@ import ctypes
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..isolation import Deadline, Tool, find_program
+from ..isolation import Deadline
+from ..programs import Tool, find_program
 from ..records import DriverAbsent, Listing, Pci
 from . import nvml
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..isolation import Deadline, Tool, Unresponsive, in_threads
+from ..isolation import Deadline, Unresponsive, in_threads
+from ..programs import Tool
 from ..records import Device, DriverAbsent, Listing, Pci, ProbeError
 from . import common, smi_output
 

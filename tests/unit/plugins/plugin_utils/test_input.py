@@ -127,7 +127,7 @@ def kernel_events(text):
         (lambda text: _options.environment({text: text}), "CUDA_HOME", FleetError),
         (lambda text: discover.selection([text], []), "0000:c1:00.0", FleetError),
         (lambda text: settings.check_receiver(text, text), "https://[::1]:8443/live", FleetError),
-        (settings.memory, "80 %", FleetError),
+        (_options.memory, "80 %", FleetError),
         (settings.job_id, "rack-12.a", FleetError),
         (listen_address, "[::1]:9435", FleetError),
         (names, "[a, {b: !!int 1}, &c !!bool on, *c, !!timestamp 2026-01-02, !!float 1]", ()),

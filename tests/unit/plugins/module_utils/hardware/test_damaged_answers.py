@@ -10,9 +10,10 @@ from dataclasses import asdict
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._hardware import amd, health, host, isolation, pci
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.ascend import backend as ascend
-from ansible_collections.accel.fleet.plugins.module_utils._hardware.isolation import Deadline, Output, Tool
+from ansible_collections.accel.fleet.plugins.module_utils._hardware.isolation import Deadline
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.join import join
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.nvidia import smi
+from ansible_collections.accel.fleet.plugins.module_utils._hardware.programs import Output, Tool
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.records import ProbeError
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged
 from ansible_collections.accel.fleet.tests.lab.sim import machines

@@ -1,0 +1,71 @@
+"""`accel-fleet status`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._agent.home import Home
+from .._errors import FleetError
+from .._node import holds
+from .._wording import aligned, printable
+from .output import say
+
+_COLUMNS = {
+    "CARD": "server_id",
+    "TYPE": "type",
+    "USED MIB": "used_mem",
+    "FREE MIB": "free_mem",
+    "TOTAL MIB": "total_mem",
+    "UTIL %": "utilization",
+    "HEALTH": "health",
+    "UUID": "UUID",
+}
+_CLEAR = "\x1b[H\x1b[2J"
+
+
+def _remark(card: Mapping[str, Any]) -> str:
+    hold = card.get("hold")
+    if card["error"] or not hold:
+        return card["error"] or ""
+    if hold["state"] == "held" and None not in (hold["memory_mib"], hold["utilization_percent"]):
+        return f"held: {hold['memory_mib']} MiB at {hold['utilization_percent']}%"
+    return f"hold {hold['state']}: {hold['why']}"
+
+
+def table(status: Mapping[str, Any]) -> str:
+    rows = [[*map(card.get, _COLUMNS.values()), _remark(card)] for card in status["cards"]]
+    lines = [f"Hold {holds.described(card['hold'])}" for card in status["cards"] if card.get("hold")][:1]
+    lines += [f"Problem with {name}: {problem}" for name, problem in status["problems"].items()]
+    return "\n".join([*aligned([[*_COLUMNS, ""], *rows]), *map(printable, lines)])
+
+
+def show(arguments: argparse.Namespace) -> int:
+    home, absent = (
+        Home(Path(arguments.state_dir)),
+        "The agent does not answer. See `systemctl status accel-fleet-agent`.",
+    )
+    if arguments.watch is not None and not 0.1 <= arguments.watch <= 3600:
+        raise FleetError(f"--watch is {arguments.watch:g}. Give seconds from 0.1 to 3600.")
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        while True:
+            found = home.status()
+            if found is None and arguments.watch is None:
+                raise FleetError(absent)
+            shown = (
+                {name: found[name] for name in ("node", "paused", "cards", "problems")}
+                if found
+                else {"cards": [], "problems": {"agent": absent}}
+            )
+            clear = _CLEAR if arguments.watch and sys.stdout.isatty() else ""
+            say(json.dumps(shown) if arguments.json else clear + table(shown))
+            if arguments.watch is None:
+                break
+            time.sleep(arguments.watch)
+    return 0

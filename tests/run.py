@@ -15,7 +15,7 @@ from .lab.paths import BUILD, CHECKOUT, MissingTool, in_ci
 
 BIN = Path(sys.executable).parent
 HOME = BUILD / "home"
-PARALLEL = ("--numprocesses", min(4, (os.cpu_count() or 1) + 1))  # many tests mostly wait
+PARALLEL = ("--numprocesses", min(4, 2 * (os.cpu_count() or 1)), "--dist", "worksteal")  # many tests mostly wait
 
 # ansible-test downloads this script unless it is in its cache. This one needs no more than the package index.
 GET_PIP = """\

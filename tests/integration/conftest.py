@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import base64
-import json
-
 import pytest
 
 from tests.integration.bench import Bench
+from tests.integration.label_step import LabelStep
+from tests.lab import speedups
 from tests.lab.cluster import running_cluster
 from tests.lab.faulty_proxy import faulty_proxy
 from tests.lab.fleet import Fleet
@@ -23,6 +22,11 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _with_speedups(tmp_path_factory):
+    speedups.turn_on(tmp_path_factory.mktemp("modules"))
+
+
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
     with running_cluster(tmp_path_factory.mktemp("lab") / "cluster") as running:
@@ -38,6 +42,8 @@ def stand_ins(tmp_path_factory):
 def cluster(shared_cluster):
     shared_cluster.delete_nodes()
     shared_cluster.send("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
+    for name in ("burnin", "provision"):  # they add to the rights of the one account
+        shared_cluster.send("DELETE", f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/accel-fleet-{name}")
     return shared_cluster
 
 
@@ -48,41 +54,14 @@ def proxy(cluster):
 
 
 @pytest.fixture
-def fleet(tmp_path, cluster):
-    return Fleet(tmp_path / "fleet", cluster)
+def fleet(request, tmp_path):
+    is_alone = request.node.get_closest_marker("without_cluster")
+    return Fleet(tmp_path / "fleet", None if is_alone else request.getfixturevalue("cluster"))
 
 
 @pytest.fixture(params=["api", "kubectl"])
 def route(request):
     return request.param
-
-
-class LabelStep:
-    """Runs the label step on the controller, and returns the task's result with Ansible's output under `output`."""
-
-    def __init__(self, fleet, route):
-        self.fleet, self.route, self.stage_dir = fleet, route, fleet.folder / "stage"
-
-    def stage(self, labels_by_node, group="one"):
-        path = self.stage_dir / "groups" / group / "label_node.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        nodes = [
-            {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}}
-            for name, labels in labels_by_node.items()
-        ]
-        path.write_text(json.dumps(nodes))
-        return path
-
-    def __call__(self, *flags, environment=None, **options):
-        options = {"step": "label", "stage_dir": str(self.stage_dir), "apply_with": self.route, **options}
-        tasks = [
-            {"accel.fleet.label_node": options, "register": "result", "ignore_errors": True},
-            {"ansible.builtin.debug": {"msg": "RESULT {{ result | to_json | b64encode }}"}},
-        ]
-        done = self.fleet.tasks("localhost", tasks, *flags, environment=environment)
-        assert "Traceback" not in done.stdout
-        assert "RESULT " in done.stdout, done.stdout
-        return {**json.loads(base64.b64decode(done.stdout.split("RESULT ")[-1].split('"')[0])), "output": done.stdout}
 
 
 @pytest.fixture

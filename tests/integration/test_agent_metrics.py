@@ -34,12 +34,11 @@ def annotate(cluster, node, **metadata):
 
 
 @pytest.fixture
-def agents(cluster):
+def agents():
     started = []
     yield started
     for agent in started:
         agent.stop()
-    cluster.send("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
 
 
 def nvidia_with_hami(fleet, cluster, **settings):

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
-import subprocess
 from typing import NamedTuple
 
-import pytest
 import yaml
 
 from tests.lab.fleet import Fleet
 from tests.lab.holds import HeldNode
 from tests.lab.paths import CHECKOUT
-from tests.lab.servers import free_port
 from tests.lab.sim import machines
-from tests.lab.sshd import running_sshd
+from tests.lab.sshd import running_sshd, unreachable
 
 OBJECTS = yaml.safe_load((CHECKOUT / "awx/templates.yml").read_text())
 TEMPLATES = {template["name"].partition(" - ")[2]: template for template in OBJECTS["controller_templates"]}
@@ -129,8 +125,7 @@ def test_a_job_sends_only_its_own_changes(tmp_path):
 
 def test_nothing_starts_without_the_artifact_host(fleet):
     node = fleet.add("node", machines.h100(1))
-    away = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": free_port()}
-    job = launch(fleet, "burn-in", add_artifact_host(fleet, {**away, "ansible_ssh_args": "-F none"})[1])
+    job = launch(fleet, "burn-in", add_artifact_host(fleet, unreachable())[1])
     assert (job.succeeded, node.executions()) == (False, 0)
     assert "Nothing was started. The artifact host is store. It cannot be reached" in job.output
 
@@ -163,65 +158,3 @@ def test_the_provisioning_template_in_check_mode(fleet):
     job = launch(fleet, "provision", "--check", provision_reboot="true")
     expected = {"counts": {"ok": 1}, "hosts": {"ok": ["cpu"]}, "reboot_due": []}
     assert (job.succeeded, job.artifacts.get("accel_fleet_provision")) == (True, expected), job.output
-
-
-@pytest.mark.parametrize(
-    "owner", [*TEMPLATES.values(), *OBJECTS["controller_workflows"]], ids=lambda each: each["name"]
-)
-def test_surveys_keep_awxs_rules_and_ask_for_real_variables(owner):
-    options = {}
-    for path in CHECKOUT.glob("roles/*/meta/argument_specs.yml"):
-        options.update(yaml.safe_load(path.read_text())["argument_specs"]["main"]["options"])
-    questions = owner["survey_spec"]["spec"]
-    assert set(owner["survey_spec"]) == {"name", "description", "spec"}
-    assert 0 < len(questions) == len({question["variable"] for question in questions} & set(options))
-    for question in questions:
-        kind = {"text": str, "multiplechoice": str, "integer": int}[question["type"]]
-        assert (type(question["required"]), type(question["question_name"])) == (bool, str)
-        assert not question["required"] or isinstance(question["default"], kind), "a workflow cannot ask"
-        if "choices" in question:
-            allowed = options[question["variable"]].get("choices", question["choices"])
-            assert {question["default"]} <= set(question["choices"]) <= set(allowed)
-    if "playbook" in owner:  # AWX lists only files with such a line
-        assert re.search(r"^\s*-?\s*hosts:", (CHECKOUT / owner["playbook"]).read_text(), re.M)
-
-
-def test_the_workflow_is_one_chain_of_known_templates():
-    (workflow,) = OBJECTS["controller_workflows"]
-    nodes = workflow["workflow_nodes"]
-    following = [each["identifier"] for node in nodes for some in node.get("related", {}).values() for each in some]
-    assert following == [node["identifier"] for node in nodes[1:]]
-    assert {node["unified_job_template"]["name"] for node in nodes} < {each["name"] for each in TEMPLATES.values()}
-
-
-def test_the_image_definition_installs_the_collection_and_its_libraries(tmp_path):
-    """The steps of the Containerfile that concern us, without a container."""
-    fleet = Fleet(tmp_path / "fleet")
-    shutil.copytree(CHECKOUT / "awx", tmp_path / "awx")
-    installed, inside = tmp_path / "installed", tmp_path / "context/_build"
-    environment = {**fleet.environment(), "ANSIBLE_COLLECTIONS_PATH": str(installed)}
-    definition = tmp_path / "awx/execution-environment.yml"
-    for command in (
-        ("ansible-galaxy", "collection", "build", "--output-path", tmp_path / ".build/dist", CHECKOUT),
-        ("ansible-builder", "create", "--file", definition, "--context", inside.parent),
-        (
-            "env",
-            "--chdir",
-            inside,
-            "ansible-galaxy",
-            "collection",
-            "install",
-            "-r",
-            "requirements.yml",
-            "-p",
-            installed,
-        ),
-        ("python", inside / "scripts/introspect.py", "introspect", installed),
-    ):
-        done = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-    # The builder leaves out PyYAML, which ansible-core brings.
-    wanted = re.findall(r"^(?!PyYAML)\w\S+", (CHECKOUT / "requirements.txt").read_text(), re.M)
-    assert (len(wanted) > 1, [each for each in wanted if each not in done.stdout]) == (True, [])

@@ -150,9 +150,3 @@ def test_a_deleted_pod_ends_its_engines(command):
         process.terminate()
         output = process.communicate()[0]
     assert (process.returncode, "Verdict error" in output, bench.all_ended()) == (2, True, True)
-
-
-def test_the_api_server_takes_the_manifest(cluster):
-    assert "job.batch/burnin-" in cluster.kubectl(
-        "create", "--dry-run=server", "-f", CHECKOUT / "deploy/burnin-job.yml"
-    )

@@ -18,6 +18,7 @@ from tests.lab.paths import CHECKOUT
 from tests.lab.servers import free_port, wait_until
 from tests.lab.sim import gpu_burn, machines
 from tests.lab.slurm import running_slurm
+from tests.lab.sshd import unreachable
 
 THEIRS = {"key": "example.com/theirs", "value": "1", "effect": "NoSchedule"}
 
@@ -66,7 +67,7 @@ def add_pod(cluster, name, node, limits):
 def test_a_rack_is_accepted_in_one_command(fleet, cluster):
     add(fleet, "good"), add(fleet, "wrong", ["healthy", "miscompare"]), add(fleet, "slow", ["slow", "slow"])
     add(fleet, "new", ["miscompare"], register=False), add(fleet, "busy")
-    add(fleet, "away", ansible_connection="ssh", ansible_host="127.0.0.1", ansible_port=free_port())
+    add(fleet, "away", **unreachable())
     cluster.call("PATCH", "/api/v1/nodes/good", {"spec": {"taints": [THEIRS]}})
     add_pod(cluster, "trainer", "busy", {"nvidia.com/gpu": "1"}), add_pod(cluster, "logger", "good", {"cpu": "1"})
     before = cluster.versions()
@@ -127,7 +128,6 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
 
     fleet.burnin(some, burnin_thresholds={"min_duration": 1, "slow_percent": 40})
     assert (outcomes(fleet)["slow"], marks(cluster)["slow"]) == (("pass",), ["pass"])
-    cluster.send("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
 
 
 def test_the_label_playbook_follows_the_cards(fleet, cluster, route):

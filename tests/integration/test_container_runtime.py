@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import pytest
 
 from tests.lab.bare_host import DEBIAN, bare_host
-from tests.lab.fleet import Fleet
 from tests.lab.provisioning import finished, role, succeeded
 from tests.lab.repositories import debian_mirror
 from tests.lab.sim import driver_packages, machines
@@ -39,9 +38,7 @@ END
 """
 
 
-@pytest.fixture
-def fleet(tmp_path):
-    return Fleet(tmp_path / "fleet")
+pytestmark = pytest.mark.without_cluster
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 
-from tests.lab import tools
 from tests.lab.sim import machines
 
 DEPLOYER_LABELS = {
@@ -20,10 +19,7 @@ FOLDER = ".ascend_deployer/dl_yaml/label"
 
 def test_the_deployers_calls_adopt_its_labels_and_survive_a_broken_driver(fleet, cluster):
     worker = fleet.add("worker", machines.ascend_910b(), register=False)
-    master = fleet.add("master", machines.Machine())
-    (master.bin / "kubectl").symlink_to(tools.kubernetes("kubectl"))
-    (master.home / ".kube").mkdir()
-    (master.home / ".kube/config").write_text(cluster.kubeconfig.read_text())
+    master = fleet.add_control_plane("master")
     (fleet.folder / "old.json").write_text(
         json.dumps({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker", "labels": DEPLOYER_LABELS}})
     )

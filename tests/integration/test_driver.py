@@ -5,16 +5,12 @@ from __future__ import annotations
 import pytest
 
 from tests.lab.bare_host import UBUNTU, bare_host
-from tests.lab.fleet import Fleet
 from tests.lab.provisioning import finished, role, succeeded
 from tests.lab.repositories import Package, build_deb
 from tests.lab.sim import driver_packages, machines
 from tests.lab.sim.driver_packages import KERNEL
 
-
-@pytest.fixture
-def fleet(tmp_path):
-    return Fleet(tmp_path / "fleet")
+pytestmark = pytest.mark.without_cluster
 
 
 def driver(fleet, *flags, **variables):

@@ -9,14 +9,10 @@ import pytest
 
 from tests.lab import repositories
 from tests.lab.bare_host import DEBIAN, ROCKY, bare_host
-from tests.lab.fleet import Fleet
 from tests.lab.provisioning import finished, role, succeeded
 from tests.lab.sim import driver_packages, machines
 
-
-@pytest.fixture
-def fleet(tmp_path):
-    return Fleet(tmp_path / "fleet")
+pytestmark = pytest.mark.without_cluster
 
 
 @pytest.mark.driver_build

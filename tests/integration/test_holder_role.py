@@ -21,12 +21,11 @@ THEIRS = {"key": "example.com/theirs", "effect": "NoSchedule"}
 
 
 @pytest.fixture
-def nodes(cluster):
+def nodes():
     started = []
     yield started
     for node in started:
         node.stop()
-    cluster.send("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
 
 
 def test_the_taint_follows_the_hold_and_hamis_card_is_given_up(fleet, cluster, nodes):

@@ -1,43 +1,26 @@
-"""The commands of docs/installing.md, outside the checkout, on the newest Python and ansible-core."""
+"""The commands that install the collection, outside the checkout, on the newest Python and ansible-core."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-import subprocess
 import tarfile
 
 from tests.lab import tools
 from tests.lab.agents import Agent
+from tests.lab.manual import blocks, shell
 from tests.lab.paths import CHECKOUT
 from tests.lab.sim import machines
 
 NEWEST = CHECKOUT / "tests/requirements-newest.txt"
-FROM_GIT, PACKING, OFFLINE = (
-    re.sub(r"(?m)^\$ ", "", block)
-    for block in re.findall(r"```console\n(.*?)```", (CHECKOUT / "docs/installing.md").read_text(), re.S)
-)
+FROM_GIT, PACKING, OFFLINE = blocks("docs/installing.md")
+*INSTALL, COPY, FACTS, PLAN, LABEL = blocks("README.md")[1]
 SHIPPED = {"awx", "deploy", "docs", "inventories", "meta", "playbooks", "plugins", "roles", "requirements.txt"}
 NOT_SHIPPED = re.compile(r"\.|tests|kernels|Makefile|pyproject|venv|wheels|docs/.*\.py|.*__pycache__")
 
 
-def shell(commands, folder, environment):
-    done = subprocess.run(
-        ["sh", "-ec", commands],
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout[-6000:]
-    return done.stdout
-
-
-def test_the_site_runs_from_the_tarball_offline_and_from_git(fleet, cluster, tmp_path):
+def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cluster, tmp_path):
     python, git = tools.newest_python().parent, tools.system("git", "git")
     source, controller = tmp_path / "source", tmp_path / "controller"
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".build", ".git", ".ansible", ".venv", "venv"))
@@ -71,6 +54,14 @@ def test_the_site_runs_from_the_tarball_offline_and_from_git(fleet, cluster, tmp
         assert re.search(r"^gpu +: ok=\d+ +changed=0 ", second, re.M), second
     finally:
         agent.stop()
+    shutil.rmtree(fleet.folder / "home/.ansible/collections")
+    cluster.set_labels("gpu", {"accel.fleet/count": None})
+    own_hosts = f"test -s hosts.yml; cp {fleet.inventory} hosts.yml"
+    wheels = {"PIP_NO_INDEX": "true", "PIP_FIND_LINKS": str(controller / "wheels")}
+    said = shell([*INSTALL, COPY, own_hosts, FACTS, PLAN, LABEL], source, {**clean, **wheels})
+    assert ("ready, health ok" in said, "+accel.fleet/count=2" in said) == (True, True), said
+    assert cluster.labels()["gpu"]["accel.fleet/count"] == "2"
+
     version = re.search(r"ansible-core==(.*)", NEWEST.read_text())[1]
     assert f"[core {version}]" in shell("venv/bin/ansible --version", controller, clean)
 

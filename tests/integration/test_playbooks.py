@@ -7,30 +7,11 @@ import os
 
 import pytest
 
-from tests.lab import tools
-from tests.lab.servers import free_port, wait_until
+from tests.lab.servers import wait_until
 from tests.lab.sim import machines
-from tests.lab.sshd import running_sshd
+from tests.lab.sshd import running_sshd, unreachable
 
 HEALTH = "accel.fleet/health"
-
-
-def unreachable():
-    return {
-        "ansible_connection": "ssh",
-        "ansible_host": "127.0.0.1",
-        "ansible_port": free_port(),
-        "ansible_ssh_args": "-F none",
-    }
-
-
-def add_control_plane(fleet, name="control", **variables):
-    """A host with kubectl and a kubeconfig, and no Python package."""
-    node = fleet.add(name, machines.Machine(), **variables)
-    (node.bin / "kubectl").symlink_to(tools.kubernetes("kubectl"))
-    (node.home / ".kube").mkdir()
-    (node.home / ".kube/config").write_text(fleet.cluster.kubeconfig.read_text())
-    return node
 
 
 def leftovers(fleet):
@@ -203,7 +184,7 @@ def test_over_real_ssh_from_a_control_plane_that_has_only_kubectl(fleet, cluster
         fleet.add("hung", machines.h100(1, driver_fault="hang"), node_labels_timeout=2, **ssh)
         fleet.add("npu", machines.ascend_910b(), node_labels_group="npus", node_labels_mindcluster_master=True, **ssh)
         fleet.add("control-down", machines.Machine(), **unreachable())
-        add_control_plane(fleet, node_labels_mindcluster_master=True, **ssh)
+        fleet.add_control_plane(node_labels_mindcluster_master=True, **ssh)
         run = fleet.label(
             "--limit=!control-down",
             environment={"KUBECONFIG": ""},

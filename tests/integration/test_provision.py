@@ -15,9 +15,10 @@ from tests.lab.bare_host import UBUNTU, bare_host
 from tests.lab.kubelet import run_pod
 from tests.lab.paths import CHECKOUT
 from tests.lab.provisioning import finished, succeeded
-from tests.lab.servers import free_port, wait_until
+from tests.lab.servers import wait_until
 from tests.lab.sim import machines
 from tests.lab.slurm import running_slurm
+from tests.lab.sshd import unreachable
 
 PODS, BUDGET = "/api/v1/namespaces/default/pods", "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 OLD, NEW = "580.95.05", "580.105.08"
@@ -105,9 +106,7 @@ def test_the_roll_drains_within_a_budget_and_stops_at_a_failure(fleet, cluster, 
         assert (cordons(cluster), version(first), version(second)) == ({"first": "ours", "second": "theirs"}, OLD, OLD)
         assert token not in blocked.output
 
-        fleet.add(
-            "away", machines.Machine(), ansible_connection="ssh", ansible_host="127.0.0.1", ansible_port=free_port()
-        )
+        fleet.add("away", machines.Machine(), **unreachable())
         assert "stopped at provision_max_failures: away" in provision(fleet, "--limit=away,second", **leave).output
         del fleet.hosts["away"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from tests.lab.fleet import Fleet
-from tests.lab.servers import free_port
 from tests.lab.sim import machines
+from tests.lab.sshd import unreachable
 
 NAME = "H100 {{ 6 * 7 }} <b>"
 
@@ -36,7 +36,7 @@ def test_a_vanished_card_outlasts_a_limit_and_an_unreachable_host(tmp_path):
     assert ("one", "vanished") in odd
     assert (run.hosts("failed"), serial in run.output, "unknown (not in run)" in run.output) == (set(), True, True)
 
-    fleet.hosts["one"].update(ansible_connection="ssh", ansible_host="127.0.0.1", ansible_port=free_port())
+    fleet.hosts["one"].update(**unreachable())
     run, odd = report("--limit=one")
     assert (run.hosts("unreachable"), {("one", "vanished"), ("one", "unreachable")} <= odd) == ({"one"}, True)
 

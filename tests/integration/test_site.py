@@ -8,8 +8,8 @@ from tests.lab.bare_host import UBUNTU, bare_host
 from tests.lab.fleet import Fleet
 from tests.lab.holds import QUICK, HeldNode
 from tests.lab.provisioning import finished
-from tests.lab.servers import free_port
 from tests.lab.sim import machines
+from tests.lab.sshd import unreachable
 
 BURN = {"duration": 3, "sample_interval": 0.3, "thresholds": {"min_duration": 1}}
 SETTINGS = {
@@ -58,7 +58,7 @@ def test_untested_cards_are_burned_once_and_a_second_run_changes_nothing(fleet, 
 
 
 def test_a_host_or_a_whole_stage_that_fails_stops_nothing_else(fleet, cluster):
-    fleet.add("away", machines.Machine(), ansible_connection="ssh", ansible_host="127.0.0.1", ansible_port=free_port())
+    fleet.add("away", machines.Machine(), **unreachable())
     fleet.add("first", machines.h100(1), node_labels_labels={"no key": "x"})
     fleet.add("second", machines.h100(1))
     outside = fleet.add("outside", machines.h100(1), site_kubernetes="no")

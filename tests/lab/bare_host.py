@@ -50,6 +50,14 @@ class BareHost:
         rows = self.host.run("dpkg-query", "-W", "-f=${db:Status-Status} ${Package} ${Version}\\n", pattern).stdout
         return dict(row.split()[1:] for row in rows.splitlines() if not row.startswith("not-installed"))
 
+    def add_login(self, name):
+        """A user with sudo, who can reach the lab's files."""
+        tools.system("sudo", "sudo")
+        self.sh(f"useradd --create-home --password '*' {name}; chmod o+x {self.node.folder}/ssh")
+        self.host.run("chmod", "o+x", *CHECKOUT.parents, *self.node.folder.parents)
+        self.write(f"/etc/sudoers.d/{name}", f"{name} ALL=(ALL) NOPASSWD: ALL\n")
+        self.write("/etc/hosts", f"127.0.0.1 localhost {self.sh('hostname')}")
+
     def log(self):
         """What the stand-ins were asked to do since the last look."""
         path = self.path(driver_packages.LOG)

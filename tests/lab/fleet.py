@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from . import tools
+from . import speedups, tools
+from .sim.machines import Machine
 from .sim.node import SimulatedNode
 
 
@@ -36,6 +37,14 @@ class Fleet:
             self.cluster.add_node(name)
         return node
 
+    def add_control_plane(self, name="control", **variables):
+        """A host with kubectl and a kubeconfig, and no Python package."""
+        node = self.add(name, Machine(), **variables)
+        (node.bin / "kubectl").symlink_to(tools.kubernetes("kubectl"))
+        (node.home / ".kube").mkdir()
+        (node.home / ".kube/config").write_text(self.cluster.kubeconfig.read_text())
+        return node
+
     def environment(self):
         """Only the lab's cluster and settings: nothing of the user's own can be reached by mistake."""
         variables = {
@@ -46,6 +55,7 @@ class Fleet:
             "ANSIBLE_COLLECTIONS_PATH": str(tools.collections_path()),
             "ANSIBLE_INVENTORY": str(self.inventory),
             "ANSIBLE_REMOTE_TMP": str(self.folder / "home/remote"),
+            **speedups.CONTROLLER,
         }
         if self.cluster:
             variables["KUBECONFIG"] = str(self.cluster.kubeconfig)
@@ -54,7 +64,8 @@ class Fleet:
 
     def write_inventory(self):
         self.inventory.write_text(json.dumps({"accelerators": {"hosts": self.hosts}}, indent=2))
-        (self.folder / "ansible.cfg").write_text("[defaults]\nforks = 5\n[connection]\npipelining = true\n")
+        settings = ["[defaults]", "forks = 5", *speedups.DEFAULTS, "[connection]", "pipelining = true", ""]
+        (self.folder / "ansible.cfg").write_text("\n".join(settings))
 
     def run(self, program, *arguments, environment=None):
         self.write_inventory()

@@ -51,6 +51,17 @@ def running_sshd(folder):
         yield {**variables, "ansible_host": "127.0.0.1", "ansible_port": port}
 
 
+def unreachable():
+    """The variables of a host at which nothing listens."""
+    port = free_port()
+    return {
+        "ansible_connection": "ssh",
+        "ansible_host": "127.0.0.1",
+        "ansible_port": port,
+        "ansible_ssh_args": "-F none",
+    }
+
+
 def ssh_into(host, folder, name):
     """The variables that reach a systemd host through a pipe, as it has no network. The connection ends with it."""
     variables = _set_up(folder, "127.0.0.1", name)

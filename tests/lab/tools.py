@@ -8,12 +8,15 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from .paths import BUILD, CHECKOUT, MissingTool
 
 KUBERNETES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
+COMMUNITY_PACKAGE = "ansible==12.3.0"
 NODE_PYTHON = ("python=3.9",)
 
 
@@ -74,6 +77,21 @@ def system(program, package):
     if not found:
         raise MissingTool(f"{program} is not installed (package {package})")
     return found
+
+
+def awx_collection():
+    """A folder in which Ansible finds awx.awx, taken from the community package."""
+    folder = BUILD / "tools/awx"
+    with locked("awx"), tempfile.TemporaryDirectory() as download:
+        if not (folder / ".complete").exists():
+            command = [sys.executable, "-m", "pip", "download", "--no-deps", f"--dest={download}", COMMUNITY_PACKAGE]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode:
+                raise MissingTool(f"{COMMUNITY_PACKAGE} could not be fetched: {done.stderr.strip()[-300:]}")
+            with zipfile.ZipFile(next(Path(download).iterdir())) as wheel:
+                wheel.extractall(folder, [each for each in wheel.namelist() if "ansible_collections/awx/" in each])
+            (folder / ".complete").touch()
+    return folder
 
 
 @functools.cache

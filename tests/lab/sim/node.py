@@ -5,7 +5,10 @@ from __future__ import annotations
 import importlib.util
 import shlex
 import shutil
+import sys
+from pathlib import Path
 
+from .. import speedups
 from . import burn_tools, cuda, gpu_burn, npu_smi, nvidia_smi, nvml, sysfs
 from .machines import AscendChip, NvidiaGpu
 
@@ -58,7 +61,7 @@ class SimulatedNode:
         return {
             "PATH": str(self.bin),
             "LD_LIBRARY_PATH": str(self.lib),
-            "PYTHONPATH": str(self.lib),
+            "PYTHONPATH": ":".join([str(self.lib), *speedups.NODE_PATH]),
             "HOME": str(self.home),
         }
 
@@ -66,9 +69,10 @@ class SimulatedNode:
         """The node's interpreter. It counts its runs, which are Ansible's remote executions."""
         path = self.folder / "python"
         settings = " ".join(f"{key}={shlex.quote(value)}" for key, value in self.environment().items())
-        path.write_text(
-            f'#!/bin/sh\necho >> "$0.runs"\nunset KUBECONFIG\n{settings} exec {shlex.quote(str(interpreter))} -S "$@"\n'
-        )
+        # The tests' own interpreter has packages that a node lacks.
+        flag = "-s" if speedups.NODE_PATH and interpreter != Path(sys.executable).resolve() else "-S"
+        command = shlex.join([str(interpreter), flag])
+        path.write_text(f'#!/bin/sh\necho >> "$0.runs"\nunset KUBECONFIG\n{settings} exec {command} "$@"\n')
         path.chmod(0o755)
         return path
 

@@ -1,0 +1,73 @@
+"""The README's demo, and the lab that it keeps up."""
+
+from __future__ import annotations
+
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab import manual, tools
+from tests.lab.paths import BUILD, CHECKOUT
+
+
+def processes_that_mention(text):
+    def command_line(path):
+        try:
+            return path.read_bytes()
+        except OSError:
+            return b""
+
+    return [path for path in Path("/proc").glob("[0-9]*/cmdline") if text.encode() in command_line(path)]
+
+
+def test_the_lab_prints_the_readmes_table_works_as_it_says_and_stops():
+    tools.kubernetes("kube-apiserver")
+    demo, kept, test = manual.blocks("README.md")[0]
+    recipes = [
+        manual.shell(command.replace("make", "make -sn", 1), CHECKOUT).splitlines()[-1]
+        for command in (demo, kept, test)
+    ]
+    assert [line.partition(" -m ")[2].strip() for line in recipes] == [
+        "tests.lab.demo",
+        "tests.lab.demo --keep",
+        "tests.run",
+    ]
+    with subprocess.Popen(
+        [sys.executable, *recipes[1].split()[1:]], cwd=CHECKOUT, stdout=subprocess.PIPE, text=True
+    ) as lab:
+        try:
+            output = ""
+            while "--check --diff" not in output:
+                line = lab.stdout.readline()
+                assert line, output
+                output += line
+            folder = re.search(r"KUBECONFIG=(.*)/cluster", (BUILD / "lab.env").read_text())[1]
+            assert len(processes_that_mention(f"{folder}/cluster")) == 2
+            commands = "set -e\n" + output.partition("In another terminal:")[2]
+            tried = subprocess.run(
+                ["sh", "-c", commands], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+            )
+        finally:
+            lab.send_signal(signal.SIGTERM)
+            ending = lab.stdout.read()
+    assert tried.returncode == 0, tried.stdout + tried.stderr
+    assert "+nvidia.com/gpu.count=8" in tried.stdout
+    assert "The hardware is simulated." in output
+    assert re.search(r"^rack-2  fail  0000:4c:00.0", output, re.M)
+    pages = [Path(path) for path in re.findall(r"report is (.*)", output)]
+    assert [(page.name, "12 results were wrong" in page.read_text()) for page in pages] == [
+        ("fleet.html", True),
+        ("report.html", True),
+    ]
+    assert re.search(r"^rack-2 +4 x NVIDIA H100 80GB HBM3 +580.105.08 +fail +failed$", output, re.M)
+    assert ('"used_mem": 61440' in output, bool(re.search(r"^hami_core_util{.*} 97.0$", output, re.M))) == (True, True)
+    assert re.findall(r"held: 73703 MiB|hold busy", output) == ["held: 73703 MiB"] * 2 + [
+        "hold busy",
+        "held: 73703 MiB",
+    ]
+    table = re.search(r"^NODE .*?\n\n", output, re.S | re.M)[0].strip()
+    assert table in (CHECKOUT / "README.md").read_text()
+    assert (lab.returncode, "has stopped" in ending) == (0, True)
+    assert (processes_that_mention(folder), Path(folder).exists()) == ([], False)

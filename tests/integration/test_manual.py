@@ -1,0 +1,133 @@
+"""The commands of the README and the job pages, as they are written."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.lab.bare_host import UBUNTU, bare_host
+from tests.lab.holds import QUICK
+from tests.lab.manual import blocks, in_comments, shell
+from tests.lab.paths import CHECKOUT
+from tests.lab.servers import wait_until
+from tests.lab.sim import machines
+
+_DEMO, _LABEL, (SITE,), (PROVISION,), (BURN,), (AGENT,), (HOLD,) = blocks("README.md")
+INSTALL_COMMAND, CREATE_JOB = in_comments("deploy/burnin-job.yml")
+SHORT_BURNS = {"burnin_duration": 3, "burnin_poll_interval": 2, "burnin_thresholds": {"min_duration": 1}}
+
+
+def terminal(fleet, **variables):
+    """Runs commands in a folder whose hosts.yml has the fleet's hosts, with these variables."""
+    fleet.write_inventory()
+    (fleet.folder / "hosts.yml").write_text(json.dumps({"accelerators": {"hosts": fleet.hosts, "vars": variables}}))
+    shutil.copytree(CHECKOUT / "deploy", fleet.folder / "deploy")
+    environment = {**fleet.environment(), "ANSIBLE_INVENTORY": "hosts.yml"}
+    return lambda commands: shell(commands, fleet.folder, environment)
+
+
+def test_no_documented_command_is_left_without_a_test():
+    named = "".join(path.read_text() for path in CHECKOUT.glob("tests/integration/*.py"))
+    pages = [
+        path.relative_to(CHECKOUT) for each in ("*.md", "docs/*.md", "roles/*/*.md") for path in CHECKOUT.glob(each)
+    ]
+    examples = [path.relative_to(CHECKOUT) for path in CHECKOUT.glob("inventories/**/*.*")]
+    with_commands = [*filter(blocks, pages), *filter(in_comments, examples)]
+    assert (len(with_commands) > 10, [each for each in with_commands if f'("{each}")' not in named]) == (True, [])
+
+
+def test_a_login_user_with_sudo_takes_a_bare_node_through_every_job(fleet, cluster, stand_ins):
+    """Over SSH, with the node's real folders, its systemd, and the command where users find it."""
+    machine = machines.h100(1, has_binding=True, has_cuda=True)
+    with bare_host(fleet, "gpu01", machine, UBUNTU, stand_ins.sources, [stand_ins.folder], register=True) as host:
+        host.add_login("ada")
+        own = fleet.hosts["gpu01"]
+        del own["accel_fleet_state_dir"]
+        own.update(ansible_user="ada", provision_repositories=stand_ins.repositories, node_agent_node_ip="127.0.0.1")
+        own.update(node_agent_environment={"LD_LIBRARY_PATH": str(host.node.lib)}, idle_holder_utilization=0)
+        own.update({f"idle_holder_{name}": value for name, value in QUICK.items()})
+        run = terminal(
+            fleet,
+            ansible_become=True,
+            driver_nvidia_version="580.95.05",
+            ansible_remote_tmp="/home/ada/.ansible/tmp",
+            **SHORT_BURNS,
+        )
+
+        def as_user(command):
+            return host.sh(f"setpriv --reuid=ada --regid=ada --init-groups sh -c {shlex.quote(command)}")
+
+        ((plan, install, change),) = blocks("docs/provisioning.md")
+        assert (plan, "nvidia-open-580" in run(plan), host.packages()) == (
+            PROVISION,
+            True,
+            {},
+        )
+        run([install, change])
+        assert (host.packages()["nvidia-open-580"].partition("-")[0], host.log()[-1]) == ("580.105.08", "reboot")
+
+        ((plan, site, with_burn),) = blocks("docs/site.md")
+        assert ("+accel.fleet/count=1" in run(plan), cluster.labels()["gpu01"]) == (True, {})
+        run(SITE)
+        assert (" changed=0 " in run(site), host.host.unit("accel-fleet-agent", "ActiveState")) == (True, "active")
+        run(with_burn)
+        assert cluster.labels()["gpu01"]["accel.fleet/burnin"] == "pass"
+
+        ((hold, job, stop),) = blocks("docs/holder.md")
+        assert ("1 of 1 cards are held for vision" in run(HOLD), "changed=1" in run(hold)) == (True, True)
+        host.write("/home/ada/train.py", "import os; os.system('accel-fleet status')")
+        host.sh("ln -s /usr/bin/python3 /usr/local/bin/python")
+        assert re.search("hold (busy|releasing): it is claimed", as_user(f"cd /home/ada; {job}"))
+        assert "No card is held" in run(stop)
+
+        ((deploy, remove, status),) = blocks("docs/agent.md")
+        assert [" changed=0 " in run(each) for each in (AGENT, deploy)] == [True, True]
+        assert as_user(f"{status} | grep -m2 -o {machine.cards[0].uuid}").count("GPU-") == 2
+        run(remove)
+        assert host.host.unit("accel-fleet-agent", "LoadState") == "not-found"
+
+        assert '"command": "/var/lib/accel-fleet/bin/accel-fleet"' in run(INSTALL_COMMAND)
+        burn, read = blocks("docs/burnin.md")[2]
+        run(burn.replace("duration=30m", f"duration=3 thresholds=min_duration=1 root={host.node.root}"))
+        assert '"verdict": "pass"' in run(read)
+
+
+@pytest.mark.without_cluster
+def test_a_rack_is_accepted_and_reported(fleet):
+    """On AMD's cards, for which the preset has no step of a fixed time."""
+    machine = machines.mi300x()
+    machine.cards, machine.burn_tools = machine.cards[:3], ("rvs",)
+    node = fleet.add("gpu05", machine)
+    run = terminal(fleet, ansible_become=False, **SHORT_BURNS)
+
+    (plan, burn), (judge_again,), _on_one_node = blocks("docs/burnin.md")
+    assert ("Nodes to burn: 1." in run(plan), (fleet.folder / "artifacts").exists()) == (True, False)
+    assert (burn.replace(" -b ", " "), "Verdict pass for 3 cards" in run(f"{BURN} -v")) == (BURN, True)
+    run(judge_again)
+    (judged,) = json.loads((fleet.folder / "artifacts/rack-12/summary.json").read_text())["nodes"]
+    assert (judged["verdict"], judged["thresholds"]["slow_percent"]) == ("pass", 5)
+
+    (report,), (forget,) = blocks("docs/report.md")
+    assert "Cards: 3 (3 ok)" in run(report)
+    machine.cards.pop()
+    node.refresh()
+    assert ("vanished" in run(report), "vanished" in run(forget)) == (True, False)
+
+
+def test_the_manifests_give_credentials_that_label(fleet, cluster):
+    fleet.add("cpu", machines.Machine())
+    run = terminal(fleet)
+    shutil.copy(cluster.ca_cert, fleet.folder / "ca.crt")
+    for manifest in sorted(CHECKOUT.glob("deploy/*rbac.yml")):
+        assert re.search("created|unchanged", run(in_comments(manifest))), manifest
+    assert "job.batch/burnin-" in run(f"{CREATE_JOB} --dry-run=server")
+    account = "--as=system:serviceaccount:kube-system:accel-fleet"
+    wait_until(lambda: "nodes" in cluster.kubectl("auth", "can-i", "--list", account), "the role to take effect")
+    (commands,) = blocks("docs/cluster.md")
+    commands = [each.replace("https://api.example.com:6443", cluster.url) for each in commands]
+    run([*commands, "KUBECONFIG= ansible-playbook accel.fleet.label"])
+    assert cluster.labels()["cpu"]["accel.fleet/present"] == "false"

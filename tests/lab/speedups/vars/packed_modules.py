@@ -1,0 +1,18 @@
+"""Gives no variables. It is loaded before the first task, and points the run's cache of modules at a lasting one."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ansible import constants
+from ansible.plugins.vars import BaseVarsPlugin
+
+Path(constants.DEFAULT_LOCAL_TMP, "ansiballz_cache").symlink_to(os.environ["LAB_PACKED_MODULES"])
+
+
+class VarsModule(BaseVarsPlugin):
+    is_stateless = True
+
+    def get_vars(self, loader, path, entities):
+        return {}

@@ -42,3 +42,14 @@ def cuts(text, chance, count=25):
     ends = [found.end() for found in re.finditer("\n", text.rstrip())]
     anywhere = range(1, len(text.rstrip()))
     return [text[:end] for some in (ends, anywhere) for end in chance.sample(some, min(count, len(some)))]
+
+
+def refusals(parse, texts, allowed):
+    """How many of the texts `parse` refuses. Any other exception fails the test."""
+    count = 0
+    for text in texts:
+        try:
+            parse(text)
+        except allowed:
+            count += 1
+    return count

@@ -97,10 +97,10 @@ def enrol(repository: Repository, key: bytes | None) -> None:
 def _unpacked(package: bytes) -> bytes:
     """NVIDIA's keyring package is not installed, as it would add NVIDIA's own address beside a mirror's."""
     done = subprocess.run(["dpkg-deb", "--fsys-tarfile", "-"], input=package, capture_output=True, check=False)
-    with tarfile.open(fileobj=io.BytesIO(done.stdout or bytes(1024))) as files:
+    with tarfile.open(fileobj=io.BytesIO(bytes(1024) if done.returncode else done.stdout)) as files:
         for key in (files.extractfile(each) for each in files if each.isfile() and each.name.endswith(".gpg")):
             return key.read() if key else b""
-    raise FleetError("The keyring package holds no key. Check the key in provision_repositories.")
+    raise FleetError("The keyring package is damaged, or holds no key. Check the key in provision_repositories.")
 
 
 @contextlib.contextmanager

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import base64
+import binascii
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from .._errors import FleetError
 
 
 class Source(NamedTuple):
@@ -49,4 +52,10 @@ def binary_key(key: bytes) -> bytes:
     """apt reads a key's form from its file's name, and nodes may lack gpg."""
     blocks = re.findall(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", key, re.S)
     bodies = (re.sub(rb"(?m)^(.*: .*|=\S{4}\s*)$", b"", block) for block in blocks)
-    return b"".join(base64.b64decode(body + b"===") for body in bodies) or key
+    try:
+        decoded = [base64.b64decode(body + b"===") for body in bodies]
+    except binascii.Error:
+        decoded = []
+    if len(list(filter(None, decoded))) != key.count(b"-----BEGIN PGP"):
+        raise FleetError("A repository's key is cut short, or is no public key. Check it in provision_repositories.")
+    return b"".join(decoded) or key

@@ -102,7 +102,7 @@ def docker(engine: Record, runtimes: Sequence[Runtime]) -> Files:
                 after["default-runtime"] = runtime.name
             if runtime.name == "nvidia":
                 after["features"] = {**(before.get("features") or {}), "cdi": True}
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise FleetError(f"{engine['config']} is not Docker's JSON ({error}). Correct it first.") from error
     return {} if after == before else {engine["config"]: json.dumps(after, indent=2, ensure_ascii=False) + "\n"}
 

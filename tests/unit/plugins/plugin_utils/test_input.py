@@ -18,7 +18,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._labels import stage
 from ansible_collections.accel.fleet.plugins.module_utils._node import allocations, slurm, state
 from ansible_collections.accel.fleet.plugins.plugin_utils._get_label import get_label
 from ansible_collections.accel.fleet.plugins.plugin_utils._values import names, structured
-from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen
+from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen, refusals
 from ansible_collections.accel.fleet.tests.lab.probe import facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
 from ansible_collections.accel.fleet.tests.lab.sim.node import SimulatedNode
@@ -88,17 +88,6 @@ def test_a_huge_stage_file_is_not_read(tmp_path):
         stage.load(tmp_path / "huge")
 
 
-def refusals(parse, texts, allowed=FleetError):
-    """How many of the texts `parse` refuses. Any other exception fails the test."""
-    count = 0
-    for text in texts:
-        try:
-            parse(text)
-        except allowed:
-            count += 1
-    return count
-
-
 @pytest.mark.parametrize(
     ("option", "text"),
     [
@@ -112,8 +101,8 @@ def refusals(parse, texts, allowed=FleetError):
 def test_damaged_label_settings_give_labels_or_a_message(labels_with, option, text):
     chance = random.Random(1)
     texts = [spoil(text, chance) for spoil in (damaged, damaged, misshapen) for _trial in range(60)]
-    assert refusals(lambda each: labels_with(**{option: each}), [text]) == 0
-    assert 0 < refusals(lambda each: labels_with(**{option: each}), texts) < len(texts)
+    assert refusals(lambda each: labels_with(**{option: each}), [text], FleetError) == 0
+    assert 0 < refusals(lambda each: labels_with(**{option: each}), texts, FleetError) < len(texts)
 
 
 def kernel_events(text):
@@ -159,8 +148,8 @@ def test_damaged_files_are_read_or_refused(tmp_path):
         return stage.load(path)
 
     assert [entry.probe for entry in load(STAGED)] == ["failed"] * 2
-    assert 0 < refusals(load, spoiled(STAGED)) < 400
-    assert refusals(load, cuts(STAGED, chance, 100)) == 100
+    assert 0 < refusals(load, spoiled(STAGED), FleetError) < 400
+    assert refusals(load, cuts(STAGED, chance, 100), FleetError) == 100
     found = set()
     for text in spoiled(json.dumps({"Data": {"PodDeviceEntries": [CHECKPOINT]}})):
         path.write_bytes(text.encode())
@@ -176,8 +165,15 @@ def test_stored_state_that_is_cut_short_is_refused(tmp_path):
         path.write_bytes(text.encode())
         return state.load(path)
 
-    assert (load(whole)["cards"]["GPU-1"], refusals(load, cuts(whole, chance, 40))) == ({"verdict": "fail"}, 40)
-    assert 0 < refusals(load, [spoil(whole, chance) for spoil in (damaged, misshapen) for _trial in range(100)]) < 200
+    assert (load(whole)["cards"]["GPU-1"], refusals(load, cuts(whole, chance, 40), FleetError)) == (
+        {"verdict": "fail"},
+        40,
+    )
+    assert (
+        0
+        < refusals(load, [spoil(whole, chance) for spoil in (damaged, misshapen) for _trial in range(100)], FleetError)
+        < 200
+    )
 
 
 def test_damaged_answers_of_scontrol_are_read_or_refused(monkeypatch):
@@ -188,4 +184,4 @@ def test_damaged_answers_of_scontrol_are_read_or_refused(monkeypatch):
         return slurm.SlurmNode("a", "ours").state()
 
     assert (read(whole).has_jobs, read(whole).reason) == (True, "theirs")
-    assert 0 < refusals(read, [damaged(whole, chance) for _trial in range(300)]) < 300
+    assert 0 < refusals(read, [damaged(whole, chance) for _trial in range(300)], FleetError) < 300

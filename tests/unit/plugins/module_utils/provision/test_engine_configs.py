@@ -1,4 +1,4 @@
-"""Each engine's configuration, and the text formats that provisioning reads."""
+"""Each engine's configuration."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import apt_sources, engine_configs, toml_text
+from ansible_collections.accel.fleet.plugins.module_utils._provision import engine_configs
 from ansible_collections.accel.fleet.plugins.module_utils._provision.engine_configs import Runtime
+from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen, refusals
+from ansible_collections.accel.fleet.tests.lab.toml import parsed
 
 NVIDIA = Runtime("nvidia", "/usr/bin/nvidia-container-runtime", False)
 ASCEND = Runtime("ascend", "/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime", True)
@@ -18,15 +20,6 @@ TABLES = {
     3: "io.containerd.cri.v1.runtime",
     4: "io.containerd.cri.v1.runtime",
 }
-
-
-def parsed(text):
-    """By another parser than ours."""
-    try:
-        import tomllib  # pylint: disable=import-outside-toplevel
-    except ImportError:
-        import tomli as tomllib  # pylint: disable=import-outside-toplevel  # pytest needs it there
-    return tomllib.loads(text)
 
 
 def config(version, quote='"'):
@@ -86,43 +79,21 @@ def test_k3s_and_rke2_get_settings_and_templates_and_their_own_file_is_never_wri
     assert engine_configs.rancher({**engine, "text": generated}, [ASCEND]) == {}
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_setting_a_key_changes_only_that_key(seed):
-    chance = random.Random(seed)
-    values = ['"a # [b]"', "'c = \"'", '"""\n[x]\nk = 1\n"""', "[\n 1, # ]\n [2]\n]", '{ k = "}" }', '"\\""', "true"]
-    tables = [(), *chance.sample([("a",), ("a", "b.c"), ("d", "e"), ("f",)], chance.randrange(4))]
-    text = ""
-    for table in tables:
-        text += f"  [{'.'.join(map(json.dumps, table))}] # [other]\n" * bool(table)
-        text += "".join(
-            f"{key} = {chance.choice(values)} # it's\n" for key in chance.sample("jkl", chance.randrange(4))
-        )
-    path = (*chance.choice([(), ("a",), ("a", "b.c"), ("d",), ("g", "h")]), chance.choice("km"))
-    expected = place = parsed(text)
-    for name in path[:-1]:
-        place = place.setdefault(name, {})
-    place[path[-1]] = 7
-    assert parsed(toml_text.with_value(text.rstrip("\n"), path, "7")) == expected
-    cut = text[: chance.randrange(len(text) + 1)]
-    assert toml_text.values(cut).keys() <= toml_text.values(text).keys() | {(*each, "k") for each in [*tables, ("x",)]}
-
-
-def test_components_are_added_to_the_nodes_own_mirror():
-    stanzas = (
-        "Types: deb deb-src\r\n# a note\r\nURIs: http://mirror/debian/\r\nSuites: bookworm bookworm-backports\r\n"
-        "Components: main contrib\r\nSigned-By: /key.gpg\r\n\r\n"
-        "Types: deb\nEnabled: no\nURIs: http://off\nSuites: bookworm\nComponents: main\n"
-    )
-    lines = "# deb http://old bookworm main\ndeb [arch=amd64] http://safe bookworm-security main non-free # note\n"
-    sources = [*apt_sources.parse("a.sources", stanzas), *apt_sources.parse("b.list", lines)]
-    assert apt_sources.with_components(sources, "bookworm", ["contrib", "non-free"]).splitlines() == [
-        "deb [signed-by=/key.gpg] http://mirror/debian bookworm non-free",
-        "deb [arch=amd64] http://safe bookworm-security contrib",
-    ]
-    assert list(apt_sources.parse("b.list.save", lines)) == []
-
-
 def test_a_new_runtime_gets_the_users_settings_for_runc():
     text = f'{config(2)}\n[plugins."{TABLES[2]}".containerd.runtimes.runc]\nbase_runtime_spec = "/etc/limits.json"\n'
     runtimes = parsed(configured(text, text, ASCEND))["plugins"][TABLES[2]]["containerd"]["runtimes"]
     assert runtimes["ascend"]["base_runtime_spec"] == "/etc/limits.json"
+
+
+@pytest.mark.parametrize("name", ["containerd", "rancher", "docker"])
+def test_a_damaged_configuration_is_edited_or_refused(name):
+    chance = random.Random(1)
+    whole = '{"features": {"a": true}, "runtimes": {"nvidia": {"path": "b"}}}' if name == "docker" else config(2)
+    texts = [*cuts(whole, chance), *(damaged(whole, chance) for _trial in range(200))]
+    texts += [misshapen(whole, chance) for _trial in range(100 * (name == "docker"))]
+
+    def edit(text):
+        engine = {"name": "k3s", "config": "config.toml", "text": text, "dump": text, "templates": {}}
+        assert getattr(engine_configs, name)(engine, [NVIDIA, ASCEND])
+
+    assert refusals(edit, texts, FleetError) < len(texts)

@@ -24,6 +24,7 @@ def _set_up(folder, address, known_as):
     (folder / "config").write_text(
         f"ListenAddress {address}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nPidFile none\n"
         "StrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\nSubsystem sftp internal-sftp\n"
+        f"SetEnv HOME={folder}\n"  # or every command would run the tester's own .bashrc
     )
     return {
         "ansible_connection": "ssh",

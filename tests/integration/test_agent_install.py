@@ -57,7 +57,9 @@ def test_the_unit_is_installed_killed_upgraded_and_removed(tmp_path):
         with (newer / "plugins/module_utils/_agent/agent.py").open("a") as source:
             source.write("# a later release\n")
         before = host.unit(UNIT, "ExecStart").partition(" agent ")[0]
-        run(environment={"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "newer")})
+        packed = tmp_path / "packed"  # the lab's own folder has the modules of this release
+        packed.mkdir()
+        run(environment={"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "newer"), "LAB_PACKED_MODULES": str(packed)})
         assert (host.unit(UNIT, "ExecStart").partition(" agent ")[0] != before, agent.free()) == (True, [0, 1])
 
         broken = fleet.agent(node_agent_listen="192.0.2.9:9435")

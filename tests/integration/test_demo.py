@@ -67,7 +67,8 @@ def test_the_lab_prints_the_readmes_table_works_as_it_says_and_stops():
         "hold busy",
         "held: 73703 MiB",
     ]
-    table = re.search(r"^NODE .*?\n\n", output, re.S | re.M)[0].strip()
-    assert table in (CHECKOUT / "README.md").read_text()
+    excerpts = (CHECKOUT / "README.md").read_text().partition("$ make demo")[2].partition("$ ")[0].split("...\n")[1:-1]
+    places = [output.replace(f"{CHECKOUT}/", "").find(each) for each in excerpts]
+    assert (len(places), min(places) >= 0, places) == (3, True, sorted(places)), output
     assert (lab.returncode, "has stopped" in ending) == (0, True)
     assert (processes_that_mention(folder), Path(folder).exists()) == ([], False)

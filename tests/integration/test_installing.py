@@ -26,6 +26,7 @@ def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cl
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".build", ".git", ".ansible", ".venv", "venv"))
     controller.mkdir()
     agent = Agent(fleet, "gpu", machines.h100(2))
+    fleet.hosts["gpu"]["ansible_become"] = False  # the host is this machine
     fleet.write_inventory()
     shutil.copy(fleet.inventory, controller / "hosts.yml")
     lab = {name: fleet.environment()[name] for name in ("HOME", "LANG", "KUBECONFIG", "ANSIBLE_CONFIG")}
@@ -44,20 +45,22 @@ def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cl
     for carried in (tarball, source / "wheels"):
         shutil.move(carried, controller)
 
+    wheels = {"PIP_NO_INDEX": "true", "PIP_FIND_LINKS": str(controller / "wheels")}
+
     try:
         first = shell(OFFLINE, controller, clean)
         assert (cluster.labels()["gpu"]["accel.fleet/count"], agent.is_running()) == ("2", True), first
         assert (controller / "artifacts/report/fleet.html").exists()
         assert re.findall(r".*DEPRECATION WARNING.*", first) == []
         shutil.rmtree(fleet.folder / "home/.ansible/collections")
-        second = shell(FROM_GIT, controller, {**clean, "URL": f"file://{source}", "PIP_NO_INDEX": "true"})
+        shutil.rmtree(controller / "venv")
+        second = shell(FROM_GIT, controller, {**clean, **wheels, "URL": f"file://{source}"})
         assert re.search(r"^gpu +: ok=\d+ +changed=0 ", second, re.M), second
     finally:
         agent.stop()
     shutil.rmtree(fleet.folder / "home/.ansible/collections")
     cluster.set_labels("gpu", {"accel.fleet/count": None})
     own_hosts = f"test -s hosts.yml; cp {fleet.inventory} hosts.yml"
-    wheels = {"PIP_NO_INDEX": "true", "PIP_FIND_LINKS": str(controller / "wheels")}
     said = shell([*INSTALL, COPY, own_hosts, FACTS, PLAN, LABEL], source, {**clean, **wheels})
     assert ("ready, health ok" in said, "+accel.fleet/count=2" in said) == (True, True), said
     assert cluster.labels()["gpu"]["accel.fleet/count"] == "2"

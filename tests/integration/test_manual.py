@@ -52,7 +52,6 @@ def test_a_login_user_with_sudo_takes_a_bare_node_through_every_job(fleet, clust
         own.update({f"idle_holder_{name}": value for name, value in QUICK.items()})
         run = terminal(
             fleet,
-            ansible_become=True,
             driver_nvidia_version="580.95.05",
             ansible_remote_tmp="/home/ada/.ansible/tmp",
             **SHORT_BURNS,
@@ -106,7 +105,7 @@ def test_a_rack_is_accepted_and_reported(fleet):
 
     (plan, burn), (judge_again,), _on_one_node = blocks("docs/burnin.md")
     assert ("Nodes to burn: 1." in run(plan), (fleet.folder / "artifacts").exists()) == (True, False)
-    assert (burn.replace(" -b ", " "), "Verdict pass for 3 cards" in run(f"{BURN} -v")) == (BURN, True)
+    assert (burn, "Verdict pass for 3 cards" in run(f"{BURN} -v")) == (BURN, True)
     run(judge_again)
     (judged,) = json.loads((fleet.folder / "artifacts/rack-12/summary.json").read_text())["nodes"]
     assert (judged["verdict"], judged["thresholds"]["slow_percent"]) == ("pass", 5)

@@ -14,6 +14,11 @@ Card = TypeVar("Card", bound=Mapping[str, Any])
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
+def defaults(spec: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """For a caller that is no module, and so gets none from Ansible."""
+    return {name: option.get("default") for name, option in spec.items()}
+
+
 def _time(value: Any) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([smhd]?)", str(value).strip().lower())
     return float(match[1]) * _UNITS[match[2]] if match else -1

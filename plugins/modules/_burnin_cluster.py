@@ -13,10 +13,14 @@ description: Private to the role C(accel.fleet.burnin). It may change in any rel
 extends_documentation_fragment:
   - accel.fleet._cluster
 options:
+  step:
+    description: What to do. The action plugin turns it into the other options.
+    type: str
+    choices: [look, hold, give_back, release]
   hosts:
     description: Each host's names, and what its Node is to show.
     type: dict
-    required: true
+    default: {}
   optional:
     description: Do nothing when no credentials are found.
     type: bool
@@ -24,10 +28,9 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Close a Node
+- name: Find the Nodes
   accel.fleet._burnin_cluster:
-    hosts:
-      gpu1: {node_name: gpu1, names: [], standing: {verdict: fail}, refuse_allocated: true}
+    step: look
 """
 
 from ansible.module_utils.basic import AnsibleModule, env_fallback
@@ -38,7 +41,11 @@ from ..module_utils._cluster.options import cluster_options
 
 
 def main() -> None:
-    options = {"hosts": {"type": "dict", "required": True}, "optional": {"type": "bool", "default": False}}
+    options = {
+        "step": {"type": "str", "choices": ["look", "hold", "give_back", "release"]},
+        "hosts": {"type": "dict", "default": {}},
+        "optional": {"type": "bool", "default": False},
+    }
     module = AnsibleModule({**options, **cluster_options(env_fallback)}, supports_check_mode=True)
     finish(module, lambda: mark(module.params, module.check_mode))
 

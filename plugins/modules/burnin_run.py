@@ -60,7 +60,9 @@ options:
     type: str
     choices: [quick, standard, soak]
   sequence:
-    description: Engines to run one after another. A step takes what it does not set from the options of the same name.
+    description:
+      - Engines to run one after another, instead of O(preset), O(engine) and O(tool_path).
+      - O(duration), O(memory), O(precision) and O(level) apply to each step that does not set its own.
     type: list
     elements: dict
     suboptions:

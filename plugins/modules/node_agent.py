@@ -30,7 +30,7 @@ requirements:
   - nvidia-ml-py and prometheus-client, on the controller
 options:
   state:
-    description: V(absent) also removes the node's status files.
+    description: V(absent) also ends a hold, and removes the node's status files.
     type: str
     choices: [present, absent]
     default: present

@@ -10,10 +10,11 @@ from plugins.module_utils._hardware.discover import discover
 from plugins.module_utils._holder import settings
 from plugins.module_utils._holder.workers import Worker
 from plugins.module_utils._node.holds import set_apart
+from plugins.module_utils._options import defaults
 
 
 def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, tmp_path):
-    options = {name: option.get("default") for name, option in settings.hold_options().items()}
+    options = defaults(settings.hold_options())
     hold = {"settings": settings.from_options({**options, "memory": "1000", "utilization": 50}), "expires": time.time()}
 
     def used():

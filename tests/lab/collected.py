@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import random
 
-from .paths import CHECKOUT
+from .paths import DATA
 
-STORED = CHECKOUT / "tests/unit/data/burnin-schema-2"
+STORED = DATA / "burnin-schema-2"
 
 
 def node(cards=8, seed=0, batches=40):

@@ -8,6 +8,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 # ansible-test runs a copy that lies inside the checkout's .build folder.
 BUILD = next((folder for folder in CHECKOUT.parents if folder.name == ".build"), CHECKOUT / ".build")
+DATA = CHECKOUT / "tests/unit/data"  # what releases have stored
 SAMPLES = BUILD.parent.parent / "shared/samples"
 
 

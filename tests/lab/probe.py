@@ -26,3 +26,7 @@ def facts_of(node, timeout=30, **options):
     if done.returncode:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout)
+
+
+def column(facts, name):
+    return [device[name] for device in facts["devices"]]

@@ -19,6 +19,7 @@ from .._errors import FleetError, explaining_os_errors
 from .._files import write_if_different
 from .._hardware.isolation import Deadline, in_processes
 from .._node import holds, runtime, state
+from .._options import defaults
 from . import service as services
 from . import settings as checks
 from .home import Home
@@ -62,9 +63,10 @@ def ensure_running(options: Mapping[str, Any], check_mode: bool) -> bool:
     home = Home(Path(options["state_dir"]))
     settings = {name: value for name, value in (state.load(home.settings) or {}).items() if name not in _STAMPS}
     if not settings:
-        defaults = {name: option.get("default") for name, option in checks.agent_options().items()}
         given = {name: options[name] for name in ("root", "include_devices", "exclude_devices", "environment")}
-        settings = checks.from_options({**defaults, **given, "metrics": False, "status_files": False})
+        settings = checks.from_options(
+            {**defaults(checks.agent_options()), **given, "metrics": False, "status_files": False}
+        )
     service = services.for_node(home, Path(settings["root"]))
     return bool(_deploy(home, service, settings, options, check_mode, None)["changed"])
 

@@ -15,7 +15,7 @@ from .._burnin.jobs import Job
 from .._burnin.options import ENGINE_NAMES, PRECISIONS, burn_options
 from .._errors import FleetError
 from .._facts import without_verdicts
-from .._options import choose, seconds
+from .._options import choose, defaults, seconds
 from .output import say
 
 
@@ -45,7 +45,7 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     granted = os.environ.get("NVIDIA_VISIBLE_DEVICES", "")
     devices = arguments.devices or (granted if granted.startswith("GPU-") else "all")
     return {
-        **{name: option.get("default") for name, option in burn_options().items()},
+        **defaults(burn_options()),
         **vars(arguments),
         "devices": devices.split(","),
         "thresholds": {"min_duration": arguments.min_duration},

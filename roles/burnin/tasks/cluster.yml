@@ -1,7 +1,7 @@
 ---
 - name: Mark the Nodes from the controller
   accel.fleet._burnin_cluster:
-    step: "{{ _burnin_cluster_step }}" # noqa: args[module]
+    step: "{{ _burnin_cluster_step }}"
   delegate_to: localhost
   run_once: true # noqa: run-once[task]
   vars:
@@ -12,7 +12,7 @@
 
 - name: Mark the Nodes from a host
   accel.fleet._burnin_cluster:
-    step: "{{ _burnin_cluster_step }}" # noqa: args[module]
+    step: "{{ _burnin_cluster_step }}"
   delegate_to: "{{ burnin_apply_host or 'localhost' }}"
   run_once: true # noqa: run-once[task]
   when: burnin_apply_host is truthy

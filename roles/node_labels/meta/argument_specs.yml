@@ -93,6 +93,7 @@ argument_specs:
           - The cluster options of M(accel.fleet.label_node), such as C(kubeconfig), C(context), C(host), C(api_key),
             C(request_timeout) and C(max_retries). One value for the run.
         type: raw
+        no_log: true
         default: {}
       node_labels_apply_with:
         description: The route to the cluster. One value for the run.

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import shlex
-import sys
-from pathlib import Path
 
+from .program import write_launcher
 from .sysfs import kfd_id
 
 FOLDERS = {
@@ -26,16 +24,6 @@ def write(root, machine):
             {"uuid": getattr(card, "uuid", None), "kfd_id": kfd_id(card), "behaviour": card.under_load}
             for card in machine.cards
         ]
-        program = root / FOLDERS[tool] / tool
-        program.parent.mkdir(parents=True, exist_ok=True)
-        command = [
-            sys.executable,
-            "-IS",
-            str(Path(__file__).with_name("burn_tools_program.py")),
-            tool,
-            json.dumps(cards),
-        ]
-        program.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-        program.chmod(0o755)
+        write_launcher(root / FOLDERS[tool] / tool, "burn_tools_program.py", tool, json.dumps(cards))
     if "ascend-dmi" in machine.burn_tools:
         (root / "usr/local/Ascend/toolbox/set_env.sh").write_text("export ASCEND_TOOLBOX_HOME=set\n")

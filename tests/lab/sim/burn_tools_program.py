@@ -43,7 +43,7 @@ def all_reduce_perf(cards):
     for rank in range(min(len(behaviours), int(value("-g")))):
         print(f"#  Rank  {rank} Group  0 Pid  1 on node device  {rank} [0x00] A GPU")
     time.sleep(1)
-    wrong, busbw = 7 * ("bad_link" in behaviours), 200 if "narrow" in behaviours else 480
+    wrong, busbw = 7 * ("bad_link" in behaviours), 480
     print("#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong")
     print(f"  1073741824  268435456  float  sum  -1  8109.1  132.41  {busbw}  {wrong}  8109.7  132.40  {busbw}  0")
     print(f"# Out of bounds values : {'1 FAILED' if wrong else '0 OK'}\n# Avg bus bandwidth : 68\n#")

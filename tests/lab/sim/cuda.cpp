@@ -202,7 +202,7 @@ int cuLaunchKernel(const char *kernel, unsigned blocks, unsigned, unsigned, unsi
                    void *, void **arguments, void *)
 {
     launches++;
-    while (is_late() && (is("hang") || is("freeze")))
+    while (is_late() && is("hang"))
         pause();
     if (is_late() && (is("die") || is("ecc")))
         return is("die") ? 719 : 214;

@@ -19,8 +19,8 @@ def _unit(name, command="true"):
     return {f"/usr/lib/systemd/system/{name}.service": f"{text}[Install]\nWantedBy=multi-user.target\n"}
 
 
-def _module(name, version, modules, script=""):
-    files = {f"{MODULES}/nvidia.ko": f"{version.partition('-')[0]} {modules}"}
+def _module(name, version, script=""):
+    files = {f"{MODULES}/nvidia.ko": f"{version.partition('-')[0]} open"}
     return Package(name, version, files, (("dkms", None),), "nvidia-module", script)
 
 
@@ -51,7 +51,7 @@ def nvidia_for_ubuntu():
     for version in ("570.195.03", "580.95.05", "580.105.08", "580.126.09", "590.48.01"):
         branch, full = version[:3], f"{version}-0ubuntu1"
         suffix = f"-{branch}" * (branch < "590")
-        module = _module(f"nvidia-dkms{suffix}-open", full, "open", _CUT)
+        module = _module(f"nvidia-dkms{suffix}-open", full, _CUT)
         found += [module, _tools(f"nvidia-open{suffix}", full, module.name)]
         old = f"-{branch}" * (branch < "580")
         if version != "580.126.09":
@@ -68,7 +68,7 @@ def nvidia_for_rhel():
             if version < "580"
             else ("nvidia-fabricmanager", "libnvidia-nscq")
         )
-        module = _module("kmod-nvidia-open-dkms", version, "open")
+        module = _module("kmod-nvidia-open-dkms", version)
         own = [module, _tools("nvidia-driver-cuda", version, module.name), *_fabric(fabric, version)]
         streams.setdefault(f"{version[:3]}-open", []).extend(own)
     return streams

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import json
-import shlex
-import sys
-from pathlib import Path
+
+from .program import write_launcher
 
 
 def write(folder, gpus):
-    folder.mkdir(parents=True, exist_ok=True)
-    program = Path(__file__).with_name("gpu_burn_program.py")
-    (folder / "gpu_burn").write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", str(program)])} "$@"\n')
-    (folder / "gpu_burn").chmod(0o755)
+    write_launcher(folder / "gpu_burn", "gpu_burn_program.py")
     (folder / "compare.ptx").touch()
     (folder / "cards.json").write_text(json.dumps({gpu.uuid: gpu.under_load for gpu in gpus}))
 

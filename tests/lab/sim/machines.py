@@ -119,10 +119,10 @@ class Machine:
     rdma: tuple[tuple[str, str, str], ...] = ()  # link layer, state, rate
 
 
-def _placed(make, count, first=0):
+def _placed(make, count):
     cards = [make(n) for n in range(count)]
-    for n, card in enumerate(cards, first):
-        card.address = card.address or f"0000:{BUSES[n]}:00.0"
+    for n, card in enumerate(cards):
+        card.address = f"0000:{BUSES[n]}:00.0"
     return cards
 
 

@@ -6,6 +6,8 @@ The answers are rendered when the node's description changes, so a call costs th
 from __future__ import annotations
 
 import shlex
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -27,4 +29,12 @@ def _replay(answer):
 def write_program(path, answers, otherwise):
     cases = "".join(f"{shlex.quote(arguments)}) {_replay(answer)};;\n" for arguments, answer in answers.items())
     path.write_text(f'#!/bin/sh\ncase "$*" in\n{cases}*) {_replay(otherwise)};;\nesac\n', errors="surrogateescape")
+    path.chmod(0o755)
+
+
+def write_launcher(path, script, *arguments):
+    """For a stand-in that has to compute its answer: a script of this folder."""
+    command = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name(script)), *arguments])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     path.chmod(0o755)

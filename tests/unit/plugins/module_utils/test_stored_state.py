@@ -11,16 +11,13 @@ from ansible_collections.accel.fleet.plugins.module_utils._agent.home import Hom
 from ansible_collections.accel.fleet.plugins.module_utils._holder import holder
 from ansible_collections.accel.fleet.plugins.module_utils._holder import settings as hold_settings
 from ansible_collections.accel.fleet.plugins.module_utils._node import holds, state
+from ansible_collections.accel.fleet.plugins.module_utils._options import defaults
 from ansible_collections.accel.fleet.plugins.module_utils._provision import planning
 from ansible_collections.accel.fleet.plugins.module_utils._provision.journal import Journal
 from ansible_collections.accel.fleet.tests.lab import collected
-from ansible_collections.accel.fleet.tests.lab.paths import CHECKOUT
+from ansible_collections.accel.fleet.tests.lab.paths import DATA
 
-STORED = CHECKOUT / "tests/unit/data/node-schema-1"
-
-
-def defaults(options):
-    return {name: option.get("default") for name, option in options.items()}
+STORED = DATA / "node-schema-1"
 
 
 def test_a_hold_goes_on(monkeypatch):

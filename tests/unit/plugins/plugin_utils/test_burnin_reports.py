@@ -7,7 +7,6 @@ import json
 import shutil
 import tarfile
 import zlib
-from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
@@ -17,6 +16,7 @@ from ansible_collections.accel.fleet.plugins.plugin_utils._burnin import fleet, 
 from ansible_collections.accel.fleet.plugins.plugin_utils._burnin.artifacts import HostFolder
 from ansible_collections.accel.fleet.plugins.plugin_utils._burnin.waves import waves
 from ansible_collections.accel.fleet.tests.lab import collected
+from ansible_collections.accel.fleet.tests.lab.pages import names_in
 
 
 def report(folder, **thresholds):
@@ -128,19 +128,8 @@ def test_text_from_nodes_stays_text(tmp_path):
     collected.store(folder, text, job, evidence, name="n")
     report(folder)
 
-    class Tags(HTMLParser):
-        found = frozenset()
-
-        def handle_starttag(self, tag, attrs):
-            self.found |= {tag, *(name for name, _value in attrs)}
-
-    page, tags = (folder / "report.html").read_text(), Tags()
-    tags.feed(page)
-    assert (tags.found & {"script", "src", "link"}, "{{ 7*7 }}" in page, "svg" in tags.found) == (
-        set(),
-        True,
-        True,
-    )
+    page = (folder / "report.html").read_text()
+    assert (names_in(page) & {"script", "src", "link", "svg"}, "{{ 7*7 }}" in page) == ({"svg"}, True)
     with (folder / "cards.csv").open(newline="") as table:
         rows = list(csv.DictReader(table))
     assert (len(rows), rows[0]["serial"][:5], rows[0]["host"][:5]) == (8, "'=1+1", "'=1+1")

@@ -6,17 +6,18 @@ import itertools
 import json
 import random
 import shutil
-from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.plugin_utils._fleet_report import brief, files, records
+from ansible_collections.accel.fleet.tests.lab.damage import misshapen, refusals
+from ansible_collections.accel.fleet.tests.lab.pages import names_in
+from ansible_collections.accel.fleet.tests.lab.paths import DATA
 from ansible_collections.accel.fleet.tests.lab.probe import facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
 from ansible_collections.accel.fleet.tests.lab.sim.node import SimulatedNode
 
-STORED = Path(__file__).parents[2] / "data/fleet-schema-1.json"
+STORED = DATA / "fleet-schema-1.json"
 AWAY = records.unread("a", "unreachable", "It cannot be reached.")
 MACHINES = {
     "whole": machines.h100,
@@ -197,13 +198,7 @@ def test_text_from_nodes_stays_text(report, node, tmp_path):
     text = '=1+1"><script>x</script>\x1b[2J\x9b\u202e\r\nnext\udc80'
     strange = {**node(name=text), "machine": text, "notes": [text]}
     strange["cards"][0].update(product=text, serial=text, place=text, driver=text)
-    made, tags = report(strange), set()
-
-    class Tags(HTMLParser):
-        def handle_starttag(self, tag, _attributes):
-            tags.add(tag)
-
-    Tags().feed((tmp_path / "fleet.html").read_text())
+    made, tags = report(strange), names_in((tmp_path / "fleet.html").read_text())
     assert ("table" in tags, "script" in tags) == (True, False)
     assert [rows(tmp_path)[0][column][:5] for column in ("host", "serial")] == ["'=1+1"] * 2
     lines = brief.terminal(made).split("\n")
@@ -250,21 +245,12 @@ def test_a_report_that_an_editor_saved_is_read(report, tmp_path):
 
 
 def test_any_damaged_value_is_refused_or_harmless(node, tmp_path):
-    def slots(value):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield value, key
-            yield from slots(part) if isinstance(part, (dict, list)) else ()
+    def compare_with(text):
+        (tmp_path / "fleet.json").write_text(text)
+        made = files.updated(tmp_path, None, [node("short", "gpu01")], ())
+        assert (bool(brief.terminal(made)), made["totals"]["cards_by_health"]["ok"]) == (True, 7)
 
-    chance, refused = random.Random(7), 0
-    for _round in range(150):
-        damaged = json.loads(STORED.read_text())
-        owner, key = chance.choice(list(slots(damaged["nodes"])))
-        owner[key] = chance.choice([None, 0, "", "x", [], {}, [1], True])
-        (tmp_path / "fleet.json").write_text(json.dumps(damaged))
-        try:
-            made = files.updated(tmp_path, None, [node("short", "gpu01")], ())
-        except FleetError:
-            refused += 1
-        else:
-            assert (bool(brief.terminal(made)), made["totals"]["cards_by_health"]["ok"]) == (True, 7)
-    assert 50 < refused < 150
+    chance = random.Random(7)
+    assert (
+        30 < refusals(compare_with, [misshapen(STORED.read_text(), chance) for _trial in range(200)], FleetError) < 200
+    )

@@ -4,16 +4,9 @@ import random
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin import telemetry
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines.gpu_burn import Output
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.findings import judged
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_card import (
-    judge_event,
-    judge_state,
-    judge_telemetry,
-)
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_work import judge_work, rate
-from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_log import Events
 from ansible_collections.accel.fleet.tests.lab.chunks import chunks
 
 THRESHOLDS = {"min_duration": 30, "decay_percent": 5}
@@ -94,30 +87,6 @@ def test_a_process_that_sees_several_cards_proves_nothing(raw):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("xid119_gsp", [("0000:9b:00", 5, "xid")]),
-        ("xid79_aer", [("0000:00:02", 1, "fabric_fault"), ("0000:02:00", 1, "lost")]),
-        ("off_bus_without_xid", [("0000:b3:00", 1, "lost")]),
-        (
-            "xid64_94_sxid_pcie_lines",
-            [
-                ("0000:0f:00", 1, "xid"),
-                ("0000:0f:00", 1, "xid_remap_failed"),
-                ("0000:9c:00", 1, "adapter_link_narrow"),
-                ("0000:85:00", 1, "fabric_event"),
-            ],
-        ),
-    ],
-)
-def test_kernel_lines(raw, name, expected):
-    events = Events()
-    for chunk in chunks(raw(f"kernel_{name}.log") + b"\n", random.Random(1)):
-        events.feed(chunk)
-    assert [(event["slot"], event["count"], judge_event(event)["code"]) for event in events.all()] == expected
-
-
-@pytest.mark.parametrize(
     ("duration", "batch_ends", "expected"),
     [
         (600, range(25, 600, 6), []),
@@ -143,34 +112,3 @@ def test_endings():
     output.feed("stdout", healthy_run() + b"\n")
     output.feed("stderr", b"Failure during compute: Error in SGEMM\n")
     assert codes(asdict(output.work())) == ["worker_died"]
-
-
-def test_the_details_of_a_nonfatal_sxid_are_not_fatal():
-    events = Events()
-    for text in ("Non-fatal, Link 46 MC TS crumbstore MCTO", "Severity 0 Engine instance 46", "Data {0x0, 0x1}"):
-        events.feed(f"nvidia-nvswitch3: SXid (PCI:0000:c1:00.0): 28006, {text}\n".encode())
-    assert [judge_event(event)["verdict"] for event in events.all()] == ["warn"]
-
-
-def test_ecc_errors_count_although_the_volatile_counter_was_reset():
-    def card(errors):
-        return {"state": "ready", "findings": [], "ecc": {"uncorrected_volatile": 0, "uncorrected_aggregate": errors}}
-
-    assert [judged(judge_state(card(5), card(after)))["verdict"] for after in (5, 8)] == ["pass", "fail"]
-
-
-@pytest.mark.parametrize(
-    ("odd", "times", "verdict"),
-    [
-        ({"temperature_c": 60, "throttle_reasons": ["hw_slowdown"]}, 1, "pass"),
-        ({"temperature_c": 60, "throttle_reasons": ["hw_slowdown"]}, 2, "fail"),
-        ({}, 1, "pass"),
-        ({}, 10, "error"),
-    ],
-)
-def test_odd_samples_among_twenty_good_ones(odd, times, verdict):
-    summary = telemetry.empty_summary()
-    for readings in [{"temperature_c": 60}] * 20 + [odd] * times:
-        telemetry.add(summary, readings, working=True)
-    before = {"pci": {"link_gen_max": 5, "link_width_max": 16}}
-    assert judged(judge_telemetry(before, summary, 90))["verdict"] == verdict

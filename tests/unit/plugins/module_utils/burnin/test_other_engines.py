@@ -7,11 +7,10 @@ import types
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import ascend_dmi, builtin, dcgm, nccl, rvs
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import ascend_dmi, dcgm, nccl, rvs
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.log import CappedLog
 from ansible_collections.accel.fleet.plugins.module_utils._cuda import burn
-from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_log import Events, KernelLog
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.chunks import chunks
 
@@ -164,42 +163,6 @@ def test_the_hot_card_of_the_capture_is_an_outlier(raw):
     for seen, peak in zip(evidence["cards"], peaks):
         seen["telemetry"]["max"]["temperature_c"] = int(peak)
     assert list(map(codes, judge(job, evidence)["cards"])) == [[], ["runs_hot"]]
-
-
-def test_damaged_output_raises_nothing(raw):
-    chance = random.Random(7)
-    readers = {
-        "dcgm_4.5.2_r2_config_fail_hw_pass.json": lambda: dcgm.Report(["0"], 2),
-        "nccl_healthy_8xa100.log": lambda: nccl.Table(8),
-        "rvs_gst_8xmi355x_abridged.txt": lambda: rvs.Intervals("42583", 15),
-        "gpuburn_healthy_2x4090_cut.txt": builtin.Events,
-    }
-    for name, reader in readers.items():
-        words = re.split(rb"(\s+)", raw(name))
-        for _trial in range(60):
-            junk = [b"", b"null", b"[]", b"7", b"1e999", b"\xff", b'"x"', b"{}"]
-            data = b"".join(chance.choice(junk) if chance.random() < 0.01 else word for word in words)
-            assert judged(reader(), data, exit_code=1)["verdict"] != "pass"
-
-
-def test_amd_faults_in_the_kernel_log():
-    events = Events()
-    events.feed(b"amdgpu 0000:10:00.0: amdgpu: 0 uncorrectable hardware errors detected in total in umc block\n")
-    events.feed(b"amdgpu 0000:20:00.0: amdgpu: GPU reset begin!\n")
-    job, evidence = collected.node(2)
-    evidence["kernel"]["events"] = events.all()
-    assert list(map(codes, judge(job, evidence)["cards"])) == [[], ["driver_reset"]]
-
-
-def test_a_rotated_kernel_log_is_followed_and_not_called_whole(tmp_path):
-    path = tmp_path / "var/log/kern.log"
-    path.parent.mkdir(parents=True)
-    path.touch()
-    log = KernelLog(tmp_path)
-    path.rename(path.with_suffix(".1"))
-    path.write_text("NVRM: Xid (PCI:0000:10:00): 48, a double-bit error\n")
-    assert [log.catch_up(), log.catch_up()] == [False, True]
-    assert (log.record()["whole"], [event["code"] for event in log.record()["events"]]) == (False, [48])
 
 
 def test_the_builtin_engine_burns_for_all_of_a_long_duration(monkeypatch):

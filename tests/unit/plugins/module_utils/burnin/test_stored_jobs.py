@@ -9,9 +9,9 @@ from ansible_collections.accel.fleet.plugins.module_utils._burnin.jobs import Jo
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._node import verdicts
 from ansible_collections.accel.fleet.tests.lab import collected
-from ansible_collections.accel.fleet.tests.lab.paths import CHECKOUT
+from ansible_collections.accel.fleet.tests.lab.paths import DATA
 
-STORED = Job(CHECKOUT / "tests/unit/data/burnin-schema-1")
+STORED = Job(DATA / "burnin-schema-1")
 
 
 def test_a_job_of_schema_1_opens_whole_and_can_be_judged_again():

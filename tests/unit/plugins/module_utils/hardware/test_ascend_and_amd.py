@@ -5,12 +5,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.discover import discover as discover_here
-from ansible_collections.accel.fleet.tests.lab.probe import facts_of
+from ansible_collections.accel.fleet.tests.lab.probe import column, facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
-
-
-def column(facts, name):
-    return [device[name] for device in facts["devices"]]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._hardware.nvidia impor
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.records import ProbeError
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.text import pci_address
 from ansible_collections.accel.fleet.plugins.module_utils._labels import ascend, gfd
+from ansible_collections.accel.fleet.tests.lab.damage import damaged, refusals
 from ansible_collections.accel.fleet.tests.lab.paths import SAMPLES
 from ansible_collections.accel.fleet.tests.lab.probe import facts_of
 from ansible_collections.accel.fleet.tests.lab.sim.machines import Function, Machine
@@ -269,19 +270,6 @@ def test_damaged_output_raises_nothing_but_probe_errors(capture):
         "discovery/*query-gpu*": nvidia.parse_capabilities,
         "discovery/lspci-nn*": lambda text: pci.parse_lspci(text, pci.Selection()),
     }
-    survived = 0
     for pattern, parse in parsers.items():
-        for path in sorted(SAMPLES.glob(pattern)):
-            text = path.read_text()
-            for _round in range(60):
-                start = rng.randrange(len(text))
-                try:
-                    parse(
-                        text[:start]
-                        + rng.choice(["", "|", "\n", ",", "NA", "\0", "\ufffd"])
-                        + text[start + rng.randrange(80) :]
-                    )
-                except ProbeError:
-                    continue
-                survived += 1
-    assert survived > 100
+        texts = [damaged(path.read_text(), rng) for path in sorted(SAMPLES.glob(pattern)) for _trial in range(60)]
+        assert refusals(parse, texts, ProbeError) < len(texts), pattern

@@ -4,15 +4,11 @@ import os
 import shutil
 
 import pytest
-from ansible_collections.accel.fleet.tests.lab.probe import facts_of
+from ansible_collections.accel.fleet.tests.lab.probe import column, facts_of
 from ansible_collections.accel.fleet.tests.lab.servers import wait_until
 from ansible_collections.accel.fleet.tests.lab.sim import machines
 
 both_readers = pytest.mark.parametrize("has_binding", [False, True], ids=["nvidia-smi", "nvml"])
-
-
-def column(facts, name):
-    return [device[name] for device in facts["devices"]]
 
 
 def busy_h100(**settings):

@@ -6,9 +6,10 @@ import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._holder import cards, policy, settings, worker
 from ansible_collections.accel.fleet.plugins.module_utils._holder.policy import Rules, Sight, Standing
 from ansible_collections.accel.fleet.plugins.module_utils._node import holds
+from ansible_collections.accel.fleet.plugins.module_utils._options import defaults
 from ansible_collections.accel.fleet.tests.lab.sim import machines
 
-DEFAULTS = {name: option.get("default") for name, option in settings.hold_options().items()}
+DEFAULTS = defaults(settings.hold_options())
 
 
 def history(seed):

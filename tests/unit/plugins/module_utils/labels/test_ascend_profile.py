@@ -8,7 +8,7 @@ MASTER = {"masterselector": "dls-master-node"}
 FAMILIES = {"d100": "310", "d500": "310p", "d801": "910", "d802": "910b", "d803": "910c", "d806": "950"}
 
 
-def server(device="d802", board="0x30", chips=8, subsystem="ffff", mainboard=None, arch="aarch64"):
+def server(device="d802", board="0x30", chips=8, mainboard=None, arch="aarch64"):
     chip = {
         "vendor": "huawei",
         "state": "ready",
@@ -18,7 +18,7 @@ def server(device="d802", board="0x30", chips=8, subsystem="ffff", mainboard=Non
             "vendor_id": "19e5",
             "device_id": device,
             "subsystem_vendor_id": "19e5",
-            "subsystem_device_id": subsystem,
+            "subsystem_device_id": "ffff",
         },
         "ascend": {"board_id": board, "mainboard_id": mainboard},
     }

@@ -1,17 +1,15 @@
 from __future__ import annotations
 
 import json
-import os
 
 import pytest
 import yaml
 from ansible_collections.accel.fleet.plugins.module_utils._cluster.matching import Hints
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._files import write_if_different
 from ansible_collections.accel.fleet.plugins.module_utils._labels import stage
-from ansible_collections.accel.fleet.tests.lab.paths import CHECKOUT
+from ansible_collections.accel.fleet.tests.lab.paths import DATA
 
-RELEASED = CHECKOUT / "tests/unit/data/label_node-0.1.0.json"
+RELEASED = DATA / "label_node-0.1.0.json"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -53,15 +51,3 @@ def test_the_manifest_keeps_every_value_as_text():
         {"name": "1e3", "labels": labels},
         {"name": "empty", "labels": {}},
     ]
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def full_disk(_descriptor):
-        raise OSError(28, "No space left on device")
-
-    assert write_if_different(tmp_path / "file", "old")
-    assert not write_if_different(tmp_path / "file", "old")
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(FleetError, match="No space left"):
-        write_if_different(tmp_path / "file", "new")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]

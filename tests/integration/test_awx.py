@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
+from tests.lab import tools
 from tests.lab.fleet import Fleet
 from tests.lab.holds import HeldNode
 from tests.lab.paths import CHECKOUT
@@ -154,6 +155,7 @@ def test_the_other_templates(fleet, cluster):
 
 
 def test_the_provisioning_template_in_check_mode(fleet):
+    tools.need_root("provisioning")
     fleet.add("cpu", machines.Machine())
     job = launch(fleet, "provision", "--check", provision_reboot="true")
     expected = {"counts": {"ok": 1}, "hosts": {"ok": ["cpu"]}, "reboot_due": []}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import os
 import re
 import shlex
 import socket
@@ -11,7 +10,6 @@ import subprocess
 from contextlib import contextmanager
 
 from . import tools
-from .paths import MissingTool
 from .servers import Server, free_port
 
 
@@ -26,8 +24,7 @@ class Slurm:
         )
 
     def slurmd(self, name):
-        if os.geteuid():
-            raise MissingTool("slurmd needs root")
+        tools.need_root("slurmd")
         command = [tools.system("slurmd", "slurmd"), "-D", "-N", name, "-f", self.settings]
         return Server(command, self.settings.with_name("slurmd.log"))
 

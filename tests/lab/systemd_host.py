@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import tools
-from .paths import CHECKOUT, MissingTool
+from .paths import CHECKOUT
 from .servers import Server
 
 _NUMBERS = itertools.count()
@@ -60,8 +60,7 @@ class SystemdHost:
 def running_systemd(folder, shared):
     """The `shared` folders are the same inside and outside."""
     nspawn = tools.system("systemd-nspawn", "systemd-container")
-    if os.geteuid():
-        raise MissingTool("booting systemd needs root")
+    tools.need_root("booting systemd")
     (folder / "disk").mkdir(parents=True)
     options = ["--directory=root", "--register=no", "--keep-unit", "--private-network", "--console=pipe", "--boot"]
     name = f"accel-fleet-lab-{os.getpid()}-{next(_NUMBERS)}"

@@ -79,6 +79,11 @@ def system(program, package):
     return found
 
 
+def need_root(what):
+    if os.geteuid():
+        raise MissingTool(f"{what} needs root")
+
+
 def awx_collection():
     """A folder in which Ansible finds awx.awx, taken from the community package."""
     folder = BUILD / "tools/awx"

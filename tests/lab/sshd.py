@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import getpass
 import os
+import pwd
 import shlex
 import socket
 import subprocess
@@ -41,6 +42,8 @@ def running_sshd(folder):
     program, port = tools.system("sshd", "openssh-server"), free_port()
     if os.geteuid() == 0 and not any(map(os.path.isdir, ("/run/sshd", "/var/empty", "/usr/share/empty.sshd"))):
         raise MissingTool("sshd's empty folder, /run/sshd, does not exist")
+    if pwd.getpwuid(os.geteuid()).pw_shell.endswith(("/nologin", "/false")):
+        raise MissingTool("this account cannot log in over SSH")
     variables = _set_up(folder, f"127.0.0.1:{port}", f"[127.0.0.1]:{port}")
 
     def listening():

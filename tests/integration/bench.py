@@ -32,7 +32,8 @@ class Bench:
 
     def start(self, **options):
         """Returns once the runner has seen work."""
-        assert self.run(wait=False, **options)["job"]["running"]
+        result = self.run(wait=False, **options)
+        assert result.get("job", {}).get("running"), result["output"]
         self.wait_for_work()
 
     def wait_for_work(self):

@@ -45,6 +45,7 @@ def running_sshd(folder):
     if pwd.getpwuid(os.geteuid()).pw_shell.endswith(("/nologin", "/false")):
         raise MissingTool("this account cannot log in over SSH")
     variables = _set_up(folder, f"127.0.0.1:{port}", f"[127.0.0.1]:{port}")
+    variables["ansible_ssh_use_tty"] = os.geteuid() == 0  # only root's sshd can hand out a terminal
 
     def listening():
         socket.create_connection(("127.0.0.1", port)).close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _imp
+import atexit
 import gc
 import marshal
 import os
@@ -38,3 +39,4 @@ def _keep(path, code):
 
 zipimport._compile_source = _compile_once
 gc.set_threshold(50_000)  # these processes are short, and mostly import
+atexit.register(gc.freeze)  # or each would search all of its objects for garbage as it ends

@@ -10,6 +10,8 @@
         timeout: "{{ node_labels_timeout | default(omit) }}"
         include_devices: "{{ node_labels_include_devices | default(omit) }}"
         exclude_devices: "{{ node_labels_exclude_devices | default(omit) }}"
+        xid_classes: "{{ node_labels_xid_classes | default(omit, true) }}"
+        expected_nvlinks: "{{ node_labels_expect.nvlinks | default(omit) }}"
 
     - name: Show each host's cards
       ansible.builtin.debug:

@@ -39,7 +39,7 @@ class ActionModule(RoleAction):
         """Those of burnin_run."""
         values = {name: self._setting(name) for name in (*burn_options(), *_NODE_OPTIONS)}
         values["node_name"] = values["node_name"] or self._host
-        values.update({name: structured(values[name]) for name in ("sequence", "thresholds")})
+        values.update({name: structured(values[name]) for name in ("sequence", "thresholds", "xid_classes")})
         values.update({name: names(values[name]) for name in _LISTS})
         values["job_id"] = str(values["job_id"])
         return {name: value for name, value in values.items() if value not in (None, "")}

@@ -20,7 +20,7 @@ from ..plugin_utils._values import names, structured
 
 # These variables feed the options of the same name.
 _SAME_NAME = (
-    "root state_dir timeout include_devices exclude_devices profiles pool labels rules expect "
+    "root state_dir timeout include_devices exclude_devices xid_classes profiles pool labels rules expect "
     "gfd_mig_strategy ascend_names ascend_boards"
 ).split()
 

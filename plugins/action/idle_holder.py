@@ -14,7 +14,7 @@ _LISTS = ("devices", "include_devices", "exclude_devices", "ignore_processes", "
 
 class ActionModule(RuntimeAction):
     def _result(self) -> dict[str, Any]:
-        arguments = given(self._task.args, _LISTS, ["environment"])
+        arguments = given(self._task.args, _LISTS, ["environment", "xid_classes"])
         taint = arguments["_taint"] = switch(arguments.get("_taint", False), "idle_holder_taint")
         node_name, owner = arguments.get("_node_name"), str(arguments.get("owner", "")).strip()
         if taint and arguments.get("state") != "stopped" and not is_value(owner):

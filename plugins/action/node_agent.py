@@ -12,7 +12,8 @@ from ..plugin_utils._values import given
 
 class ActionModule(RuntimeAction):
     def _result(self) -> dict[str, Any]:
-        arguments = given(self._task.args, ("devices", "include_devices", "exclude_devices"), ["environment"])
+        lists = ("devices", "include_devices", "exclude_devices")
+        arguments = given(self._task.args, lists, ["environment", "xid_classes"])
         if isinstance(arguments.get("kubeconfig_content"), Mapping):
             arguments["kubeconfig_content"] = json.dumps(arguments["kubeconfig_content"], default=str)
         address = self._address()

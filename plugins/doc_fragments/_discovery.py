@@ -24,4 +24,13 @@ options:
     type: list
     elements: str
     default: []
+  xid_classes:
+    description:
+      - "Classes of your own for NVIDIA's Xids, such as C({119: note, 163: ignore})."
+      - The classes are V(ignore), V(note), V(reset_when_idle), V(quarantine), V(reset), V(reboot) and V(person).
+    type: dict
+    default: {}
+  expected_nvlinks:
+    description: How many NVLinks each card must have up. By default the number that its model has on such a board.
+    type: int
 """

@@ -37,12 +37,14 @@ from ..module_utils._node.holds import described
 def card_lines(facts: Mapping[str, Any]) -> list[str]:
     lines = [_line(card) for card in facts["devices"]]
     lines += [f"Problem with {problem['source']}: {problem['message']}" for problem in facts["problems"]]
+    lines += [f"Warning: {each['message']} {each['remedy']}" for each in facts.get("findings", ())]
     return lines or ["No accelerators."]
 
 
 def _line(card: Mapping[str, Any]) -> str:
     parts = (
         card["pci"]["address"],
+        card.get("slot") and f"slot {card['slot']}",
         card["product"] or f"{card['vendor']} {card['pci']['device_id']}",
         card["memory_total_mib"] and f"{card['memory_total_mib']} MiB",
         card["state"],

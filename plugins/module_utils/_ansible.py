@@ -18,6 +18,8 @@ def discovery_options() -> Spec:
         "timeout": {"type": "float", "default": 60},
         "include_devices": {"type": "list", "elements": "str", "default": []},
         "exclude_devices": {"type": "list", "elements": "str", "default": []},
+        "xid_classes": {"type": "dict", "default": {}},
+        "expected_nvlinks": {"type": "int"},
     }
 
 

@@ -16,7 +16,14 @@ def without_verdicts(options: Mapping[str, Any]) -> dict[str, Any]:
     """A hold gives way, so its workers are not among the cards' processes."""
     state_dir = Path(options["state_dir"])
     _offer_binding(state_dir)
-    facts = discover(Path(options["root"]), options["timeout"], options["include_devices"], options["exclude_devices"])
+    facts = discover(
+        Path(options["root"]),
+        options["timeout"],
+        options["include_devices"],
+        options["exclude_devices"],
+        options.get("xid_classes"),
+        options.get("expected_nvlinks"),
+    )
     holds.add_to(facts, state_dir)
     return facts
 

@@ -98,7 +98,9 @@ options:
     description: Seconds, or a time such as V(30m) or V(4h). By default the preset's, or V(10m).
     type: str
   level:
-    description: How thorough a diagnosis is, from 1 to 4. By default 3 for V(dcgm), and 2 for V(ascend_dmi).
+    description:
+      - How thorough a diagnosis is, from 1 to 4.
+      - By default 3 for V(dcgm). For V(ascend_dmi) it is 2, or 3 in the presets V(standard) and V(soak).
     type: int
   memory:
     description: How much of each card to use, as a share of its free memory or in MiB.
@@ -119,14 +121,18 @@ options:
       - How many cards the node must have. Without it, a card that was never on the bus goes unnoticed.
       - It also makes the node forget cards that were taken out for good.
     type: int
+  expected_rdma_ports:
+    description: How many InfiniBand and RoCE ports must be active. A node with fewer fails.
+    type: int
   force:
     description: Burn cards that are in use or allocated.
     type: bool
     default: false
   max_temperature:
-    description: Degrees C. A card above it fails, and ends the whole burn.
+    description:
+      - Degrees C. A card whose core is above it fails, and ends the whole burn.
+      - By default each card's own limit, or 90 where its driver gives none. Its memory always has its own limit.
     type: int
-    default: 90
   grace:
     description: How long after its time an engine that has not ended is killed. gpu_burn always takes 30 s more.
     type: str

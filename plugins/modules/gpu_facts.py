@@ -58,12 +58,23 @@ ansible_facts:
         complete:
           description: False when any probe failed or a card is lost.
           type: bool
+        count:
+          description: The number of cards. Null when none was found and a probe failed.
+          type: int
+        health:
+          description: The worst health of the cards. Null on a host that has none.
+          type: str
+          sample: ok
+        findings:
+          description: The C(code), C(message) and C(remedy) of each setting or link of the host that slows the cards.
+          type: list
+          elements: dict
         problems:
           description: The C(source) and C(message) of each failure.
           type: list
           elements: dict
         host:
-          description: The host's C(hostname), C(arch), C(machine), C(serial) and C(kernel).
+          description: The host's C(hostname), C(arch), C(machine), C(serial), C(kernel), C(guest) and C(iommu).
           type: dict
         drivers:
           description: Versions by vendor, for the drivers that answered.
@@ -99,6 +110,7 @@ from ..module_utils._facts import gather
 def result(options: dict[str, Any]) -> dict[str, Any]:
     facts = gather(options)
     warnings = [f"{facts['host']['hostname']}: {each['source']}: {each['message']}" for each in facts["problems"]]
+    warnings += [f"{facts['host']['hostname']}: {each['message']} {each['remedy']}" for each in facts["findings"]]
     return {"changed": False, "ansible_facts": {"accelerators": facts}, "warnings": warnings}
 
 

@@ -114,6 +114,15 @@ options:
       driver:
         description: The driver's version or its first parts, such as V(580), or a least version, such as V(>=550.90).
         type: raw
+      firmware:
+        description: Each card's firmware version, written like O(expect.driver). Its parts are read as hexadecimal.
+        type: raw
+      nvlinks:
+        description: How many NVLinks each card must have up. It replaces the number that the card's model has.
+        type: int
+      rdma_ports:
+        description: The least number of active InfiniBand and RoCE ports.
+        type: int
   gfd_mig_strategy:
     description: The MIG strategy of the V(gfd) profile. Set it as the device plugin has it.
     type: str

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._ansible import discovery_options, state_options
 from ._action import FleetAction
-from ._values import given
+from ._values import given, structured
 
 
 class GatherAction(FleetAction):  # pylint: disable=abstract-method
@@ -16,7 +17,9 @@ class GatherAction(FleetAction):  # pylint: disable=abstract-method
             name: self._optional(f"node_labels_{name}", f"accel_fleet_{name}")
             for name in (*discovery_options(), *state_options())
         }
-        return given(values, ("include_devices", "exclude_devices"))
+        expect = structured(self._optional("node_labels_expect"))
+        values["expected_nvlinks"] = expect.get("nvlinks") if isinstance(expect, Mapping) else None
+        return given(values, ("include_devices", "exclude_devices"), ["xid_classes"])
 
     def _gather(self) -> dict[str, Any]:
         """The result of gpu_facts, with `lost` when the host could not be reached."""

@@ -12,6 +12,7 @@ from ..module_utils._ansible import discovery_options, state_options
 from ..module_utils._cluster.burnin_marks import Standing
 from ..module_utils._cluster.matching import Hints
 from ..module_utils._errors import FleetError
+from ..module_utils._hardware.tables import xids
 from ..module_utils._labels import ascend
 from ..module_utils._labels.options import REQUIRED_IF, label_options
 from ..module_utils._labels.profiles import decide
@@ -23,7 +24,7 @@ from ._values import given, looks_structured, validated
 Result = dict[str, Any]
 
 _LISTS = ("profiles", "include_devices", "exclude_devices")
-_STRUCTURES = {"labels": dict, "rules": list, "expect": dict, "ascend_boards": list}
+_STRUCTURES = {"labels": dict, "rules": list, "expect": dict, "ascend_boards": list, "xid_classes": dict}
 
 
 def get_label(
@@ -33,11 +34,14 @@ def get_label(
     options = _validated(arguments)
     if options["rules"] and not HAS_JMESPATH:
         raise FleetError(missing_required_lib("jmespath", reason="for rules"))
+    xids.overrides(options["xid_classes"])
     rules = Rules(options["rules"])
     result: Result = {"changed": False, "ansible_facts": {}}
     if options["facts"] is None:
         wanted = {**discovery_options(), **state_options()}
-        result = gather(given({name: arguments[name] for name in wanted if name in arguments}, _LISTS))
+        asked = {name: arguments[name] for name in wanted if name in arguments}
+        nvlinks = given({"expected_nvlinks": (options["expect"] or {}).get("nvlinks")})
+        result = gather({**nvlinks, **given(asked, _LISTS, _STRUCTURES)})
         if result.get("failed"):
             return result
     facts = result["ansible_facts"].get("accelerators", options["facts"])

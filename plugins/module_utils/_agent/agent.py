@@ -87,7 +87,7 @@ class Agent:
             {source.vendor: now - source.sampled for source in sources if source.sampled},
             max(0, sum(source.most_cards for source in sources) - len(cards)),
             self._components(),
-            self.sampler.xids,
+            self.sampler.events,
             around.registrations,
             around.workloads(),
             around.malformed,

@@ -31,12 +31,18 @@ HELP = {
         "card_remap_failed": "1 when a row could not be remapped.",
         "card_xid_errors_total": "Xids in the kernel log since the agent started.",
         "card_xid_last_timestamp_seconds": "When this Xid was last logged.",
+        "card_xid_class": "1, with the class of an Xid that was logged as a label.",
+        "card_amdgpu_events_total": "Faults that amdgpu has logged since the agent started.",
+        "nvswitch_sxid_errors_total": "SXids in the kernel log since the agent started.",
+        "nvswitch_sxid_last_timestamp_seconds": "When this SXid was last logged.",
+        "card_temperature_limit_celsius": "The card's own temperature limits.",
         "card_pcie_link_generation": "The PCIe link's generation, which an idle card lowers.",
         "card_pcie_link_generation_max": "The highest generation that the link can have.",
         "card_pcie_link_lanes": "The PCIe link's width.",
         "card_pcie_link_lanes_max": "The greatest width that the link can have.",
         "card_pcie_replays_total": "PCIe replays.",
         "card_nvlinks_active": "NVLinks that are up.",
+        "card_nvlinks_expected": "NVLinks that should be up.",
         "card_nvlink_errors_total": "NVLink errors, over all links.",
         "card_burnin_verdict": "1, with the card's stored verdict as a label.",
         "card_held": "1 while the idle holder has a worker on the card, else 0. Only for the cards of a hold.",
@@ -67,6 +73,11 @@ def add(out: Output, snapshot: Snapshot, settings: Mapping[str, Any]) -> None:
             _add_counters(out, labels, card)
         if card.get("hold"):
             _add_hold(out, labels, card["hold"])
+    for event in snapshot.events:
+        if event.kind == "sxid":
+            labels = {**node, "pci_address": f"{event.slot}.0", "sxid": str(event.code), "class": event.action}
+            out.add("accel_fleet_nvswitch_sxid_errors_total", labels, event.times)
+            out.add("accel_fleet_nvswitch_sxid_last_timestamp_seconds", labels, event.last_seen)
     states = Counter(card["state"] if card["readable"] or card["state"] != "ready" else None for card in snapshot.cards)
     states.update(unknown=states[None], vanished=snapshot.vanished)
     for state in _STATES:
@@ -96,9 +107,13 @@ def _add_card(out: Output, labels: Labels, card: Card, snapshot: Snapshot, pool:
     out.add("accel_fleet_card_memory_bytes", labels, card["memory_total_mib"] and card["memory_total_mib"] * _MIB)
     for finding in card["findings"]:
         out.add("accel_fleet_card_finding", {**labels, "code": finding["code"]}, 1)
-    for xid in snapshot.xids_of(card):
+    for xid in snapshot.events_of(card, "xid"):
         out.add("accel_fleet_card_xid_errors_total", {**labels, "xid": str(xid.code)}, xid.times)
         out.add("accel_fleet_card_xid_last_timestamp_seconds", {**labels, "xid": str(xid.code)}, xid.last_seen)
+        out.add("accel_fleet_card_xid_class", {**labels, "xid": str(xid.code), "class": xid.action}, 1)
+    for event in snapshot.events_of(card, "amdgpu"):
+        about = {"event": str(event.code), "class": event.action}
+        out.add("accel_fleet_card_amdgpu_events_total", {**labels, **about}, event.times)
     verdict = snapshot.burnin.get("cards", {}).get(card["place"])
     if verdict:
         out.add("accel_fleet_card_burnin_verdict", {**labels, "verdict": verdict}, 1)
@@ -135,5 +150,8 @@ def _add_counters(out: Output, labels: Labels, card: Card) -> None:
         out.add(f"accel_fleet_card_pcie_link_{name}_max", labels, pci[f"{key}_max"])
     out.add("accel_fleet_card_pcie_replays_total", labels, pci["replay_count"])
     out.add("accel_fleet_card_nvlinks_active", labels, (card["nvlink"] or {}).get("active_links"))
+    out.add("accel_fleet_card_nvlinks_expected", labels, card["nvlinks_expected"])
+    for name, degrees in (card["temperature_limits"] or {}).items():
+        out.add("accel_fleet_card_temperature_limit_celsius", {**labels, "limit": name}, degrees)
     for kind, count in (card["nvlink_errors"] or {}).items():
         out.add("accel_fleet_card_nvlink_errors_total", {**labels, "type": kind}, count)

@@ -133,8 +133,8 @@ def _add_readings(out: Output, labels: Labels, card: Card, registered: Registrat
 def _health(card: Card, snapshot: Snapshot) -> int | None:
     if card["health"] != "failed":
         return None if card["health"] == "unknown" else 0
-    latest = max(snapshot.xids_of(card), key=lambda xid: xid.last_seen, default=None)
-    return (latest and latest.code) or 1
+    latest = max(snapshot.events_of(card, "xid"), key=lambda xid: xid.last_seen, default=None)
+    return int((latest and latest.code) or 1)
 
 
 def _add_share(out: Output, which: Labels, share: usage.Share) -> None:

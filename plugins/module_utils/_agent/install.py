@@ -63,7 +63,8 @@ def ensure_running(options: Mapping[str, Any], check_mode: bool) -> bool:
     home = Home(Path(options["state_dir"]))
     settings = {name: value for name, value in (state.load(home.settings) or {}).items() if name not in _STAMPS}
     if not settings:
-        given = {name: options[name] for name in ("root", "include_devices", "exclude_devices", "environment")}
+        shared = ("root", "include_devices", "exclude_devices", "xid_classes", "expected_nvlinks", "environment")
+        given = {name: options[name] for name in shared}
         settings = checks.from_options(
             {**defaults(checks.agent_options()), **given, "metrics": False, "status_files": False}
         )

@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from .._hardware import catalog, pci
-from .._hardware.discover import BACKENDS, selection
+from .._hardware.discover import BACKENDS, overrides, selection
 from .._hardware.isolation import Deadline, in_processes
+from .._hardware.kernel_events import classify
 from .._hardware.kernel_log import KernelLog
-from .snapshot import Xid
+from .._hardware.tables import actions
+from .snapshot import KernelEvent
 from .source import Card, Source
 
 _BUS_S = 10
@@ -26,13 +28,14 @@ class Sampler:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings, self._root = settings, Path(settings["root"])
         self._selection = selection(settings["include_devices"], settings["exclude_devices"])
+        self._overrides = overrides(settings.get("xid_classes"), settings.get("expected_nvlinks"))
         self._functions: set[str] | None = None
         self._bus_due = 0.0
         self._kernel = KernelLog(self._root)
         self.sources: Mapping[str, Source] = {}
         self._counts: Counter[str] = Counter()
         self.first_numbers: Mapping[str, int] = {}
-        self.xids: list[Xid] = []
+        self.events: list[KernelEvent] = []
         self.bus_problem: str | None = None
         self.is_watchful = False  # for processes that come and go, between the samples
         self._own_processes: Mapping[str, Collection[int]] = {}
@@ -49,9 +52,9 @@ class Sampler:
 
     def problems(self) -> dict[str, str | None]:
         found = {vendor: source.problem() for vendor, source in self.sources.items() if vendor in BACKENDS}
-        if "nvidia" in found:
+        if found.keys() & {"nvidia", "amd"}:
             found["kernel_log"] = (
-                None if self._kernel.is_open else "the kernel log cannot be read, so Xids are not counted"
+                None if self._kernel.is_open else "the kernel log cannot be read, so faults in it go unseen"
             )
         return {"pci": self.bus_problem, **found}
 
@@ -68,7 +71,7 @@ class Sampler:
         ready = select.select(list(pipes), [], [], wait_s)[0]
         for pipe in ready:
             pipes[pipe].receive(self._own_processes)
-        self._count_xids()
+        self._count_events()
         return bool(ready)
 
     def close(self) -> None:
@@ -90,6 +93,7 @@ class Sampler:
         vendors = {catalog.vendor_of(card).name for card in bus.cards if not self._selection.excludes(card)}
         vendors |= {name for name, each in BACKENDS.items() if any((self._root / sign).exists() for sign in each.signs)}
         request = {"root": self._root, "interval": self._settings["interval"], "selection": self._selection}
+        request["overrides"] = self._overrides
         for source in self.sources.values():
             source.want_details()
         order = sorted({*vendors, *self.sources}, key=lambda name: (name != "nvidia", name != "huawei", name))
@@ -102,15 +106,22 @@ class Sampler:
         self.sources = {vendor: self.sources.get(vendor) or Source(vendor, request, window) for vendor in order}
         self._functions, self.bus_problem = functions, None
 
-    def _count_xids(self) -> None:
+    def _count_events(self) -> None:
         if not self._kernel.catch_up():
             return
-        counts: dict[tuple[str | None, int], int] = {}
-        for event in self._kernel.record()["events"]:
-            if event["kind"] == "xid":
-                counts[event["slot"], event["code"]] = counts.get((event["slot"], event["code"]), 0) + event["count"]
-        before = {(xid.slot, xid.code, xid.times): xid for xid in self.xids}
-        xids = [before.get((*key, times)) or Xid(*key, times, round(time.time())) for key, times in counts.items()]
-        if xids != self.xids and "nvidia" in self.sources:
-            self.sources["nvidia"].want_details()
-        self.xids = xids
+        counts: Counter[tuple[str, str | None, int | str | None]] = Counter()
+        classes: dict[tuple[str, str | None, int | str | None], list[actions.Action | None]] = {}
+        for event in self._kernel.events.all():
+            if event["kind"] in ("xid", "sxid", "amdgpu"):
+                key = event["kind"], event["slot"], event["code"]
+                counts[key] += event["count"]
+                classes.setdefault(key, []).append(classify(event, self._overrides.xid_classes))
+        before = {(each.kind, each.slot, each.code, each.times): each for each in self.events}
+        events = []
+        for key, times in counts.items():
+            rated = [each for each in classes[key] if each]  # an NVLink error can come both as fatal and as not
+            action = actions.worst(rated) if rated else "unknown"
+            events.append(before.get((*key, times)) or KernelEvent(*key, action, times, round(time.time())))
+        for source in self.sources.values() if events != self.events else ():
+            source.want_details()
+        self.events = events

@@ -54,7 +54,8 @@ class Process:
 
 
 def _sample(request: Mapping[str, Any], output: IO[str]) -> None:
-    owners, watch = _Owners(request["root"]), Watch(request["root"], request["vendor"], request["selection"])
+    owners = _Owners(request["root"])
+    watch = Watch(request["root"], request["vendor"], request["selection"], request["overrides"])
     due, is_watchful = time.monotonic(), False
     try:
         while not watch.is_spent:

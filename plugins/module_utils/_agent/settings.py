@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from .._hardware.discover import selection
+from .._hardware.discover import overrides, selection
 from .._hardware.host import identity
 from .._hardware.text import read
 from .._options import check_root, device_names, environment
@@ -48,6 +48,8 @@ def agent_options() -> dict[str, dict[str, Any]]:
         "root": {"type": "path", "default": "/"},
         "include_devices": {"type": "list", "elements": "str", "default": []},
         "exclude_devices": {"type": "list", "elements": "str", "default": []},
+        "xid_classes": {"type": "dict", "default": {}},
+        "expected_nvlinks": {"type": "int"},
     }
 
 
@@ -62,10 +64,13 @@ def from_options(options: Mapping[str, Any]) -> Record:
     if options["kubeconfig"] and options["kubeconfig_content"]:
         raise FleetError("kubeconfig and kubeconfig_content are both set. Give one.")
     selection(options["include_devices"], options["exclude_devices"])
+    xid_classes, nvlinks = overrides(options["xid_classes"], options["expected_nvlinks"])
     publishes = options["status_files"]
     return {
         **{name: options[name] for name in (*_RANGES, "label_names", "include_devices", "exclude_devices")},
         **{name: options[name] and os.path.abspath(options[name]) for name in ("tls_cert", "tls_key", "kubeconfig")},
+        "xid_classes": {str(code): action for code, action in xid_classes.items()},
+        "expected_nvlinks": nvlinks,
         "root": str(root),
         "status_dir": os.path.abspath(options["status_dir"] or root / RUN_DIR / "status") if publishes else None,
         "node_ip": _node_ip(options["node_ip"] or _if_own(options["_reached_at"]), root) if publishes else None,

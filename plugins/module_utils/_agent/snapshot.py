@@ -10,9 +10,11 @@ from .hami import Registration
 from .pods import Workloads
 
 
-class Xid(NamedTuple):
+class KernelEvent(NamedTuple):
+    kind: str  # xid, sxid or amdgpu
     slot: str | None  # a PCI address without its function
-    code: int
+    code: int | str | None
+    action: str  # its class, or unknown
     times: int
     last_seen: float
 
@@ -23,13 +25,13 @@ class Snapshot(NamedTuple):
     ages: Mapping[str, float]  # of each vendor's last sample
     vanished: int
     components: Mapping[str, str | None]  # the problem of each of the agent's sources and outputs
-    xids: Sequence[Xid]
+    events: Sequence[KernelEvent]
     registrations: Mapping[str, Sequence[Registration]] | None  # by vendor
     workloads: Workloads
     malformed: Sequence[str]
     burnin: Mapping[str, Any]
     paused: bool
 
-    def xids_of(self, card: Mapping[str, Any]) -> list[Xid]:
+    def events_of(self, card: Mapping[str, Any], kind: str) -> list[KernelEvent]:
         slot = pci_slot(card["pci"]["address"])
-        return [xid for xid in self.xids if xid.slot == slot]
+        return [event for event in self.events if (event.kind, event.slot) == (kind, slot)]

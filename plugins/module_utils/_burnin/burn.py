@@ -16,7 +16,7 @@ from .._errors import FleetError
 from .._hardware.discover import discover
 from .._hardware.kernel_log import KernelLog
 from .._node.verdicts import place
-from . import formats, live, telemetry
+from . import formats, heat, live, load, telemetry
 from .engines.registry import ENGINES
 from .helpers import Guard, Sampler
 from .jobs import Job, Record
@@ -54,7 +54,7 @@ class Burn:
     def carry_out(self) -> Record:
         # Often enough for a short job too, which would otherwise end unobserved.
         interval = min(self._settings["sample_interval"], sum(stage["seconds"] for stage in self._spec["stages"]) / 10)
-        sampler = Sampler(lambda: telemetry.sample(self._read_facts()), interval)
+        sampler = Sampler(lambda: telemetry.sample(self._read_facts(quick=True)), interval)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
         reason = None
@@ -97,7 +97,8 @@ class Burn:
     def _start_workers(self, stage: Record, guard: Guard) -> None:
         cards, folder = self._spec["cards"], self._job.folder
         runs: dict[int, Record] = {
-            position: {"work": None, "samples": 0, "busy_samples": 0} for position in stage["cards"]
+            position: {"work": None, "samples": 0, "busy_samples": 0, "load": load.empty()}
+            for position in stage["cards"]
         }
         for position, run in runs.items():
             self._evidence["cards"][position]["runs"][str(self._number)] = run
@@ -149,14 +150,18 @@ class Burn:
         if seat and working:
             seat.run["samples"] += 1
             seat.run["busy_samples"] += telemetry.is_busy(readings)
+            load.add(seat.run["load"], readings)
         self._temperatures[position] = readings.get("temperature_c")
         if readings.get("temperature_c") is not None:
             self._last_readings[position] = time.monotonic()
 
     def _reason_to_stop(self, stage: Record) -> str | None:
-        hottest = max(seen["telemetry"]["max"].get("temperature_c", 0) for seen in self._evidence["cards"])
+        is_too_hot = any(
+            any(heat.overheating(card, seen["telemetry"]["max"], self._settings["max_temperature"]))
+            for card, seen in zip(self._spec["cards"], self._evidence["cards"])
+        )
         reasons = {
-            "a card passed max_temperature": hottest > self._settings["max_temperature"],
+            "a card passed its temperature limit": is_too_hot,
             "stopped": self.signalled or self._job.stop_request.exists(),
             "deadline": time.monotonic() - self._stage_started > stage["limit"] + self._settings["grace"],
         }

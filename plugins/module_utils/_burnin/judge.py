@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._hardware.kernel_events import Event, name_of
+from .._hardware.tables import xids
 from .._hardware.text import pci_slot
 from .._node.verdicts import place
-from . import peers, retest
+from . import heat, load, peers, retest
 from .findings import Finding, finding, judged, set_aside
-from .judge_card import COUNTERS, growth, judge_event, judge_state, judge_telemetry
+from .judge_card import COUNTERS, growth, judge_state, judge_telemetry
+from .judge_events import judge_event
+from .judge_ports import judge_ports
 from .judge_work import judge_checks, judge_soak, judge_work
 
 Record = Mapping[str, Any]
@@ -41,12 +45,14 @@ class _Judge:
         self._shared = sorted({each for own in self._measures for each in own if each.name == peers.SHARED})
         self._history = job["history"] or {"cards": [_NO_HISTORY] * len(job["cards"]), "debts": [], "vanished": []}
         self._after = {place(card): card for card in (evidence["after"] or {}).get("devices", ())}
+        self._xid_classes = xids.overrides(job.get("discovery", {}).get("xid_classes"))
 
     def result(self) -> dict[str, Any]:
         cards = [self._card(position) for position in self._positions]
         power = min(filter(None, (card["power_limit_w"] for card in cards)), default=None)
         kernel, stages = self._evidence["kernel"], self._job["stages"]
-        burn = retest.Burn(self._job, stages, _lowest(self._shared), kernel, self._works(), power, is_node=True)
+        is_light = any(reason["code"] == "light_load" for card in cards for reason in card["reasons"])
+        burn = retest.Burn(self._job, stages, _lowest(self._shared), kernel, self._works(), power, is_light)
         # The node's own debts are paid only by a burn in which its cards did their work.
         verdicts = {
             reason["verdict"] for card in cards for reason in card["reasons"] if reason["code"] != "failed_before"
@@ -59,6 +65,7 @@ class _Judge:
             "debts": own["debts"],
             "cards": cards,
             "unchecked": list(dict.fromkeys(self._unchecked())),
+            "ignored_events": list(self._ignored_events()),
             "thresholds": self._thresholds,
         }
 
@@ -90,9 +97,9 @@ class _Judge:
         stages = [stage for stage, _run in self._runs(position)] or [
             stage for stage in self._job["stages"] if stage["vendor"] == before["vendor"]
         ]
-        burn = retest.Burn(
-            self._job, stages, _lowest(measures), self._evidence["kernel"], works, before["power_limit_w"]
-        )
+        loads, power = load.of_runs(self._runs(position)), before["power_limit_w"]
+        is_light, kernel = load.is_light(loads, power), self._evidence["kernel"]
+        burn = retest.Burn(self._job, stages, _lowest(measures), kernel, works, power, is_light, before)
         return {
             **{name: before[name] for name in _IDENTITY},
             "serial": before["serial"] or history["serial"],
@@ -101,6 +108,7 @@ class _Judge:
             **self._settled(list(self._card_findings(position)), history["debts"], burn),
             "gflops": next((each.value for each in measures if each.name == "gflops"), None),
             "errors": sum(work["errors"] for work in works) if works else None,
+            "power_share": load.power_share(loads, power),
             "measures": [{**each._asdict(), "median": self._median(each)} for each in measures],
             "max": self._evidence["cards"][position]["telemetry"]["max"],
         }
@@ -111,9 +119,8 @@ class _Judge:
     def _card_findings(self, position: int) -> Iterator[Finding]:
         job, evidence, runs = self._job, self._evidence, self._runs(position)
         before, last_xids = job["cards"][position], self._history["cards"][position]["xids"]
-        yield from (
-            judge_event(each, last_xids) for each in evidence["kernel"]["events"] if each["slot"] == _slot(before)
-        )
+        own_events = [each for each in evidence["kernel"]["events"] if each["slot"] == _slot(before)]
+        yield from self._event_findings(own_events, last_xids)
         for stage, run in runs:
             yield from self._run_findings(stage, run)
         if not any(run["work"] for _stage, run in runs):
@@ -126,15 +133,27 @@ class _Judge:
         if not any(stage.get("loads", True) for stage, _run in runs):
             yield finding("no_load", "Its software was checked, and nothing put it under load.")
         summary = evidence["cards"][position]["telemetry"]
-        yield from judge_telemetry(before, summary, job["settings"]["max_temperature"])
+        of_peers = [evidence["cards"][n]["telemetry"] for n in peers.alike(job, position)]
+        yield from judge_telemetry(before, summary, job["settings"]["max_temperature"], of_peers)
+        yield from load.judge(load.of_runs(runs), before["power_limit_w"])
         yield from self._compared(each for each in self._measures[position] if each.name != peers.SHARED)
-        yield from peers.judge_conditions(job, evidence, position, self._thresholds["hotter_c"])
+        yield from peers.judge_conditions(job, evidence, position, self._thresholds["hotter_c"], self._in_fleet)
         after = self._after.get(place(before))
         # A card that is missing from a bus which could not be read is not known to be gone.
         if after or (evidence["after"] and evidence["after"]["nvswitches"] is not None):
-            yield from judge_state(before, after)
+            seconds = sum(run.get("seconds", 0) for _stage, run in runs)
+            yield from judge_state(before, after, seconds, evidence["kernel"]["whole"] or bool(own_events))
+            yield from heat.judge_counters(before, after or {}, summary, seconds)
         else:
             yield finding("unobserved", "It was not read after the burn.")
+
+    def _event_findings(self, events: Iterable[Event], last_xids: Collection[int] = ()) -> Iterator[Finding]:
+        return filter(None, (judge_event(event, last_xids, self._xid_classes) for event in events))
+
+    def _ignored_events(self) -> Iterator[str]:
+        for event in self._evidence["kernel"]["events"]:
+            if not any(self._event_findings([event])):
+                yield f"{name_of(event['kind'], event['code'])} at {event['slot']}, {event['count']} times"
 
     def _compared(self, measures: Iterable[peers.Measure]) -> Iterator[Finding]:
         for measure in measures:
@@ -173,12 +192,12 @@ class _Judge:
         if evidence["storage_error"]:
             yield finding("evidence_lost", f"Logs or telemetry could not be written: {evidence['storage_error']}")
         known = {*map(_slot, job["cards"]), *map(pci_slot, job["left_out"])}
-        yield from (judge_event(event) for event in evidence["kernel"]["events"] if event["slot"] not in known)
-        narrow = [port for port in job["rdma_ports"] if 0 < (port["link_width"] or 0) < (port["link_width_max"] or 0)]
-        for name, port in {port["device"]: port for port in narrow}.items():
-            yield finding(
-                "adapter_link_narrow", f"{name} has {port['link_width']} of {port['link_width_max']} PCIe lanes."
-            )
+        yield from self._event_findings(event for event in evidence["kernel"]["events"] if event["slot"] not in known)
+        after = (evidence["after"] or {}).get("rdma_ports")
+        yield from judge_ports(job["rdma_ports"], after, job["settings"].get("expected_rdma_ports"))
+        for each in job.get("host_findings", ()):
+            if each["code"] == "upstream_link_narrow" and not job["host"]["guest"]:  # a guest's is judged by card
+                yield finding("link_degraded", each["message"])
 
     def _unchecked(self) -> Iterator[str]:
         job, evidence = self._job, self._evidence
@@ -195,10 +214,18 @@ class _Judge:
             able = [pair for pair in pairs if section != "nvlink_errors" or pair[0]["nvlink"]]
             if any(growth(before, after, section, counter) is None for before, after in able):
                 yield f"{what}, which some cards do not count"
+        if any(card["fabric"] and not card["nvlink"] for card in job["cards"]):
+            yield "the NVLinks, which the driver does not report"
+        if any(self._has_no_power_share(position) for position in self._positions):
+            yield "the power under load, as some cards report no power or no power limit"
         if any(card["throttle_reasons"] is None for card in job["cards"] if card["state"] == "ready"):
             yield "throttling, which some cards do not report"
         yield from self._unmeasured()
         yield "the network between nodes"
+
+    def _has_no_power_share(self, position: int) -> bool:
+        loads = load.of_runs(self._runs(position))
+        return bool(loads) and load.power_share(loads, self._job["cards"][position]["power_limit_w"]) is None
 
     def _unmeasured(self) -> Iterator[str]:
         alone = [

@@ -1,11 +1,12 @@
-"""What a card's readings and the kernel's lines say about it."""
+"""What a card's state, counters and readings say about it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._hardware.health import HARDWARE_SLOWDOWNS, LOAD_DEPENDENT, SEVERITY
+from .._hardware.health import FROM_KERNEL_LOG, LOAD_DEPENDENT, SEVERITY
+from . import heat
 from .findings import Finding, finding
 
 Card = Mapping[str, Any]
@@ -24,9 +25,9 @@ COUNTERS = (
     ("nvlink_errors", "replay", "nvlink_errors", "NVLink replays"),
     ("nvlink_errors", "recovery", "nvlink_recovered", "NVLink recoveries"),
 )
-# Often the program's fault, or the echo of another Xid. Any Xid that is not listed fails the card.
-_MINOR_XIDS = frozenset((13, 31, 32, 43, 45, 63, 68, 69, 92))
-_NOT_TWICE = frozenset((13, 31, 32, 68, 69))
+_MOST_REPLAYS, _MOST_CRC_ERRORS_PER_S = 80, 100  # DCGM's limits
+# Health findings that count for more, or for something else, in a burn.
+_OWN_CODES = {"inforom_corrupt": "unhealthy", "unlicensed": "setup", "unknown_event": "degraded"}
 
 
 def growth(before: Card, after: Card, section: str, counter: str) -> int | None:
@@ -34,26 +35,37 @@ def growth(before: Card, after: Card, section: str, counter: str) -> int | None:
     return None if old is None or new is None else int(new - old)
 
 
-def judge_state(before: Card, after: Card | None) -> Iterator[Finding]:
-    """`after` is None when the card is no longer on the bus."""
+def judge_state(before: Card, after: Card | None, seconds: float = 0, log_was_read: bool = False) -> Iterator[Finding]:
+    """Judge a card by how it is after a burn of `seconds`. `after` is None when it is no longer on the bus."""
     if after is None or after["state"] == "lost":
         yield finding("lost", "The card is gone from the driver or the bus.")
         return
-    for each in after["findings"]:
+    # What the kernel logged during the burn is judged line by line, and not again here.
+    logged = [each for each in (before if log_was_read else after)["findings"] if each["code"] in FROM_KERNEL_LOG]
+    for each in [*logged, *(each for each in after["findings"] if each["code"] not in FROM_KERNEL_LOG)]:
         severity = SEVERITY.get(each["code"], "unknown")
         if each["code"] not in LOAD_DEPENDENT:
             code = {"failed": "unhealthy", "warning": "degraded", "unknown": "unobserved"}[severity]
-            yield finding(code, f"{each['code']}: {each['message']}.")
+            yield finding(_OWN_CODES.get(each["code"], code), f"{each['code']}: {each['message']}.")
     for section, counter, code, what in COUNTERS:
         grown = growth(before, after, section, counter)
         if grown and grown > 0:
-            yield finding(code, f"{grown} {what} during the burn.")
+            most = {"replay_count": _MOST_REPLAYS, "crc": round(_MOST_CRC_ERRORS_PER_S * seconds)}.get(counter)
+            if most and grown > most:
+                yield finding("link_errors", f"{grown} {what} during the burn; the limit is {most}.")
+            else:
+                yield finding(code, f"{grown} {what} during the burn.")
+    if (deferred := growth(before, after, "ecc", "deferred_volatile") or 0) > 0:
+        yield finding("ecc_uncorrected", f"{deferred} deferred, uncorrectable ECC errors during the burn.")
     links = growth(before, after, "nvlink", "active_links")
     if links and links < 0:
         yield finding("unhealthy", f"{-links} NVLinks went down during the burn; check the links and the switch.")
 
 
-def judge_telemetry(before: Card, summary: Card, max_temperature: int) -> Iterator[Finding]:
+def judge_telemetry(
+    before: Card, summary: Card, max_temperature: int | None, of_peers: Sequence[Card] = ()
+) -> Iterator[Finding]:
+    """`of_peers` has the summaries of the node's cards of the same model."""
     if summary["lost"]:
         yield finding("lost", "The driver lost the card during the burn.")
     if summary["samples"] <= 4 * summary["missed"]:
@@ -63,35 +75,9 @@ def judge_telemetry(before: Card, summary: Card, max_temperature: int) -> Iterat
         )
     for name in ("link_gen", "link_width"):
         seen, possible = summary["min_busy"].get(name), before["pci"][f"{name}_max"]
-        if seen and possible and seen < possible:
-            yield finding("link_degraded", f"Its PCIe {name} was {seen} under load, of a possible {possible}.")
-    if summary["max"].get("temperature_c", 0) > max_temperature:
-        yield finding(
-            "overheated", f"It reached {summary['max']['temperature_c']} C; the limit is {max_temperature} C."
-        )
-    # The driver also shows the bare hw_slowdown for a moment when the clocks change.
-    hardware = [
-        reason
-        for reason, count in summary["throttled"].items()
-        if reason in HARDWARE_SLOWDOWNS and count > (reason == "hw_slowdown")
-    ]
-    if hardware:
-        yield finding("hardware_slowdown", f"The hardware cut its clocks ({', '.join(hardware)}).")
-    if "sw_thermal_slowdown" in summary["throttled"]:
-        yield finding(
-            "thermal_slowdown",
-            f"The driver cut its clocks for heat in {summary['throttled']['sw_thermal_slowdown']} samples.",
-        )
-
-
-def judge_event(event: Card, xids_last_time: Collection[int] = ()) -> Finding:
-    message = f"The kernel logged, {event['count']} times: {event['line']}"
-    if event["kind"] in ("amdgpu", "narrow"):
-        return finding("driver_reset" if event["kind"] == "amdgpu" else "adapter_link_narrow", message)
-    if event["kind"] != "xid":
-        return finding("fabric_event" if event["nonfatal"] else "fabric_fault", message)
-    if event["code"] in _NOT_TWICE and event["code"] in xids_last_time:
-        return finding("xid_repeated", f"As in its last burn. {message}", xid=event["code"])
-    if event["code"] in _MINOR_XIDS or event["nonfatal"]:
-        return finding("xid_minor", message, xid=event["code"])
-    return finding({64: "xid_remap_failed", 79: "lost"}.get(event["code"], "xid"), message)
+        # A guest does not know what its link could be.
+        best = possible or max((peer["min_busy"].get(name, 0) for peer in of_peers), default=0)
+        if seen and seen < best:
+            against = f"of a possible {best}" if possible else f"and its peers' {best}"
+            yield finding("link_degraded", f"Its PCIe {name} was {seen} under load, {against}.")
+    yield from heat.judge_samples(before, summary, max_temperature)

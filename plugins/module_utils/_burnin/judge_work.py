@@ -20,11 +20,16 @@ def rate(work: Record | None) -> float | None:
     return statistics.median(work["gflops"]) if work and work["gflops"] else None
 
 
+def _cause(seen: Record) -> str:
+    """Return what the engine said of its trouble: the complaints that its reader knows, or else its last words."""
+    return "; ".join(seen["work"]["complaints"]) or seen.get("last_words") or "it gave no reason"
+
+
 def judge_work(seen: Record, duration: int, thresholds: Record) -> Iterator[Finding]:
     """`seen` has the `work`, the process's `ending` (finished is exit 0), and by our own clock its `seconds` and the
     `idle_seconds` since its last batch."""
     work = seen["work"]
-    said = "; ".join(work["complaints"]) or "it gave no reason"
+    said = _cause(seen)
     if work["errors"] or (work["claims"] == "faulty" and not work["died"]):
         yield finding("miscompare", f"{work['errors'] or 'Some'} results were wrong.")
     if not work["batches"]:
@@ -32,6 +37,9 @@ def judge_work(seen: Record, duration: int, thresholds: Record) -> Iterator[Find
         return
     if work["died"]:
         yield finding("worker_died", f"The worker died after {work['last_batch_percent']:g}% of the run ({said}).")
+        return
+    if work.get("went_back"):  # so its times say nothing about the card
+        yield finding("clock_stepped", "The engine's progress went backwards: the node's clock was set back.")
         return
     # The median, so that neither the start-up nor a stall widens what is allowed.
     batch_s = statistics.median(work["gaps_percent"] or [work["first_batch_percent"]]) * duration / 100
@@ -55,10 +63,10 @@ def judge_work(seen: Record, duration: int, thresholds: Record) -> Iterator[Find
 def judge_checks(seen: Record) -> Iterator[Finding]:
     """For engines that run named tests. Their own findings are not repeated here."""
     work = seen["work"]
-    said = "; ".join(work["complaints"]) or "it gave no reason"
+    said = _cause(seen)
     if seen["ending"] not in ("finished", "crashed"):
         yield finding("unfinished", f"The tests did not end ({seen['ending']}).")
-    elif not work["findings"] and not work["passed"]:
+    elif not (work["findings"] or work["passed"] or work.get("nothing_to_test")):
         yield finding("not_understood", f"Its output holds no result for this card (exit {seen['exit']}; {said}).")
     elif not work["findings"] and seen["ending"] == "crashed" and work["claims"] != "others_faulty":
         yield finding("unfinished", f"The engine reported no fault, but ended with {seen['exit']} ({said}).")
@@ -67,7 +75,8 @@ def judge_checks(seen: Record) -> Iterator[Finding]:
 def judge_soak(seen: Record, duration: int) -> Iterator[Finding]:
     """For a load that prints nothing of single cards, so that only our own readings show the work."""
     if seen["ending"] != "finished" or seen["seconds"] < duration - _CLOCK_SLACK_S:
-        yield finding("unfinished", f"The load ended after {seen['seconds']:.0f} s of {duration} s ({seen['ending']}).")
+        ending = f"{seen['ending']}; {_cause(seen)}"
+        yield finding("unfinished", f"The load ended after {seen['seconds']:.0f} s of {duration} s ({ending}).")
     elif seen["busy_samples"] * 2 <= seen["samples"]:
         yield finding("no_work", f"It was busy in {seen['busy_samples']} of {seen['samples']} readings.")
 
@@ -94,6 +103,7 @@ def _completeness(seen: Record, duration: int, batch_s: float) -> Iterator[Findi
     elif paused_s > 3 * batch_s + slack_s + _PAUSE_SLACK_S:
         yield finding("hung", f"It did no work for {paused_s:.0f} s, where a batch takes {batch_s:.0f} s.")
     elif not ended_itself or silent_s > allowed_s:
-        yield finding("unfinished", f"The run ended at {work['last_batch_percent']:g}% ({ending}).")
+        cause = f"{ending}; {_cause(seen)}" if ending == "crashed" else ending
+        yield finding("unfinished", f"The run ended at {work['last_batch_percent']:g}% ({cause}).")
     elif work["force_killed"] and batch_s < _SHORT_BATCH_S:
         yield finding("unfinished", "The worker had to be killed at the end.")

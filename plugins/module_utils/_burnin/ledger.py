@@ -30,7 +30,7 @@ def open_job(state_dir: Path, spec: Record, facts: Record) -> tuple[Record, Reco
     known = ledger["cards"]
     # Naming the number of cards is how an operator says that the missing ones were taken out.
     vanished = [] if spec["settings"]["expected_cards"] else verdicts.vanished(known, present, root)
-    keys = {verdicts.place(card): verdicts.identity(card, known) for card in present}
+    keys = dict(zip(map(verdicts.place, present), verdicts.identities(present, known)))
     for key in verdicts.unseen(known, present, root):
         if vanished and known[key]["place"] not in keys:
             continue  # it is still expected
@@ -41,6 +41,7 @@ def open_job(state_dir: Path, spec: Record, facts: Record) -> tuple[Record, Reco
         untested: Record = {"verdict": "untested", "reason": None, "job_id": None, "burn": 0, "debts": [], "xids": []}
         entry = known.setdefault(keys[verdicts.place(card)], {**untested, "serial": card["serial"]})
         entry.update(place=verdicts.place(card), gone=False)
+        entry.setdefault("model", verdicts.model(card))
     own = [keys[verdicts.place(card)] for card in spec["cards"]]
     history = {
         "burn": ledger["burns"] + 1,

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._node.verdicts import place
 from .findings import Finding, finding
 from .judge_work import rate
 
@@ -82,15 +83,36 @@ def judge_measure(measure: Measure, in_node: Record, in_fleet: Record, threshold
         yield finding("below_minimum", f"{said}; the least is {least:g}.", test=measure.test, floor=least)
 
 
-def judge_conditions(job: Record, evidence: Record, position: int, hotter_c: float) -> Iterator[Finding]:
+def alike(job: Record, position: int) -> list[int]:
+    """Return the positions of a card and its peers."""
+    return [n for n, other in enumerate(job["cards"]) if other["product"] == job["cards"][position]["product"]]
+
+
+def peak_temperature(job: Record, evidence: Record, position: int) -> Measure | None:
+    """Return a card's peak, in one group with the cards in the same position of other such servers."""
+    card, summary = job["cards"][position], evidence["cards"][position]["telemetry"]
+    if not summary["samples"]:  # an idle card is cool for no merit
+        return None
+    loads = sorted({f"{stage['engine']} {stage.get('precision')} {stage.get('duration')}" for stage in job["stages"]})
+    group = f"{card['product']}, {card['power_limit_w']} W, at {place(card)} of {job['host']['machine']}, {loads}"
+    return Measure("temperature_c", summary["max"]["temperature_c"], "temperature", group)
+
+
+def judge_conditions(
+    job: Record, evidence: Record, position: int, hotter_c: float, in_fleet: Record
+) -> Iterator[Finding]:
     card = job["cards"][position]
-    alike = [n for n, other in enumerate(job["cards"]) if other["product"] == card["product"]]
-    highest = max(job["cards"][n]["power_limit_w"] or 0 for n in alike)
+    highest = max(job["cards"][n]["power_limit_w"] or 0 for n in alike(job, position))
     if card["power_limit_w"] and card["power_limit_w"] < highest:
-        yield finding("power_capped", f"Its power limit is {card['power_limit_w']:g} W; like cards have {highest:g} W.")
-    # Only cards that worked: an idle one is cool for no merit.
-    summaries = {n: evidence["cards"][n]["telemetry"] for n in alike}
-    peaks = {n: each["max"]["temperature_c"] for n, each in summaries.items() if each["samples"]}
-    own = peaks.pop(position, None)
-    if own is not None and peaks and own >= statistics.median(peaks.values()) + hotter_c:
-        yield finding("runs_hot", f"It reached {own} C, and like cards {statistics.median(peaks.values()):g} C.")
+        yield finding("power_capped", f"Its power limit is {card['power_limit_w']:g} W; its peers have {highest:g} W.")
+    own = peak_temperature(job, evidence, position)
+    if own is None:
+        return
+    # Cards downstream in the airflow run hotter by design, so the same position in other nodes is the fairer peer.
+    usual, whose = in_fleet.get(own.group), "the cards in the same position of other nodes"
+    if usual is None:
+        summaries = [evidence["cards"][n]["telemetry"] for n in alike(job, position) if n != position]
+        peaks = [each["max"]["temperature_c"] for each in summaries if each["samples"]]
+        usual, whose = statistics.median(peaks) if peaks else None, "its peers in this node"
+    if usual is not None and own.value >= usual + hotter_c:
+        yield finding("runs_hot", f"It reached {own.value:g} C, and {whose} {usual:g} C.")

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
+from .._hardware.host import inactive_ports
+from .._hardware.occupancy import hidden_workload
 from .._node import allocations, verdicts
 from .._options import choose
+from .._wording import some
 from .engines.registry import AUTOMATIC, ENGINES
 
 Record = dict[str, Any]
@@ -21,7 +24,7 @@ def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
         raise FleetError(f"Without the PCI bus, a missing card would go unnoticed: {facts['problems'][0]['message']}.")
     cards = choose(facts["devices"], settings["devices"])
     left_out = [card for card in facts["devices"] if card not in cards]
-    planner = _Planner(cards, left_out, root)
+    planner = _Planner(cards, left_out, root, settings["preset"])
     for step in settings["steps"]:
         planner.add(step)
     if not planner.stages:
@@ -34,17 +37,20 @@ def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
         "settings": settings,
         "engine": ",".join(dict.fromkeys(stage["engine"] for stage in planner.stages)),
         "stages": planner.stages,
-        "notes": list(dict.fromkeys(planner.notes)),
+        "notes": list(dict.fromkeys([*planner.notes, *_host_notes(facts)])),
         "omitted": planner.omitted,
         "root": str(root),
         "discovery": {
             "timeout": options["timeout"],
             "include": options["include_devices"],
             "exclude": options["exclude_devices"],
+            "xid_classes": options.get("xid_classes"),
+            "expected_nvlinks": options.get("expected_nvlinks"),
         },
         "started": round(time.time()),
         "boot_id": verdicts.boot_id(root),
         "host": facts["host"],
+        "host_findings": facts["findings"],
         "drivers": facts["drivers"],
         "rdma_ports": facts["rdma_ports"] or [],
         "cards": cards,  # now, since a card that is lost later can no longer be asked for its serial
@@ -52,9 +58,15 @@ def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
     }
 
 
+def _host_notes(facts: Record) -> list[str]:
+    inactive = inactive_ports(facts["rdma_ports"] or ())
+    notes = [f"{each['message']} {each['remedy']}" for each in facts["findings"]]
+    return notes + ([f"These RDMA ports are not active: {some(inactive)}."] if inactive else [])
+
+
 class _Planner:
-    def __init__(self, cards: Sequence[Record], left_out: Sequence[Record], root: Path) -> None:
-        self._cards, self._left_out, self._root = cards, left_out, root
+    def __init__(self, cards: Sequence[Record], left_out: Sequence[Record], root: Path, preset: str | None) -> None:
+        self._cards, self._left_out, self._root, self._preset = cards, left_out, root, preset
         # NVIDIA's engines choose a card by its UUID.
         self._working = [c for c in cards if c["state"] == "ready" and (c["uuid"] or c["vendor"] != "nvidia")]
         self.stages: list[Record] = []
@@ -81,7 +93,8 @@ class _Planner:
     def _add_stages(self, step: Record, vendor: str) -> None:
         name, program = self._pick(step, vendor)
         cards = [card for card in self._working if card["vendor"] == vendor]
-        asked = {**step, "program": program, "some_left_out": any(c["vendor"] == vendor for c in self._left_out)}
+        some_left_out = any(card["vendor"] == vendor for card in self._left_out)
+        asked = {**step, "program": program, "preset": self._preset, "some_left_out": some_left_out}
         for stage in ENGINES[name].stages(asked, cards, self._root):
             self.notes += [stage.pop("caveat")] if "caveat" in stage else []
             positions = [position for position, card in enumerate(self._cards) if card in stage["cards"]]
@@ -115,6 +128,8 @@ def _refuse_if_taken(card: Record, node_cards: Sequence[Record], root: Path, opt
         users = ", ".join(f"{each['name']} ({each['pid']})" for each in (card["processes"] or ())[:3])
         cause = f"is in use by {users}" if users else "may be in use: its processes cannot be read"
         raise FleetError(f"{where} {cause}. {remedy}")
+    if hidden := hidden_workload(card):
+        raise FleetError(f"{where} is in use by {hidden}. {remedy}")
     holder = not options.get("_allocated_to_us") and allocations.holder(root, card, node_cards)
     if holder:
         raise FleetError(f"{where} is allocated to {holder}. {remedy}")

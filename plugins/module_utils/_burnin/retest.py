@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from . import heat
 from .engines.interface import memory_text
 from .findings import Finding, finding, is_new_failure
 
 Record = Mapping[str, Any]
 
 # Faults that may show only while the neighbours draw power and give off heat.
-_OF_A_FULL_NODE = frozenset(("overheated", "hardware_slowdown", "lost"))
+_OF_A_FULL_NODE = frozenset(("overheated", "hardware_slowdown", "throttled", "lost"))
+_OF_HEAT_OR_POWER = _OF_A_FULL_NODE | {"rebooted"}
 _SAME, _AT_LEAST = ("engine", "part", "precision"), ("duration", "level")
 
 
@@ -24,7 +26,16 @@ class Burn(NamedTuple):
     kernel: Record
     works: Sequence[Record]
     power_limit_w: float | None  # the lowest
-    is_node: bool = False
+    is_light: bool = False
+    card: Record | None = None  # None for the node
+
+    @property
+    def is_node(self) -> bool:
+        return self.card is None
+
+    @property
+    def temperature_limit(self) -> int:
+        return heat.limit(self.card or {}, "core", self.job["settings"]["max_temperature"])
 
     def tests(self, outcome: str) -> set[str]:
         return {name for work in self.works for name in work.get(outcome, ())}
@@ -59,7 +70,9 @@ def _debt(burn: Burn, failures: Sequence[Finding]) -> Record:
     needs = {
         "stages": [{name: stage.get(name) for name in (*_SAME, *_AT_LEAST, "memory")} for stage in burn.stages],
         "floors": floors,  # or a slow card would pass by being burned alone
-        "max_temperature": settings["max_temperature"] if "overheated" in codes else None,
+        "max_temperature": burn.temperature_limit if "overheated" in codes else None,
+        "is_own_limit": settings["max_temperature"] is None,
+        "full_load": bool(codes & _OF_HEAT_OR_POWER),
         "kernel_log": bool(burn.kernel["events"]),
         "tests": sorted(burn.tests("failed")),
         "power_limit_w": burn.power_limit_w,
@@ -79,8 +92,13 @@ def _lacking(debt: Record, burn: Burn) -> Iterator[str]:
     for test, floor in needs["floors"].items():
         if burn.reached.get(test, 0) < floor:
             yield f"at least {floor:g} in {test}"
-    if needs["max_temperature"] and settings["max_temperature"] > needs["max_temperature"]:
+    # In requirements stored without these two keys, 90 C was the default, and only `cards` tells of heat or power.
+    was_default = needs.get("is_own_limit", needs["max_temperature"] == heat.USUAL_CORE_LIMIT_C)
+    is_default_again = was_default and settings["max_temperature"] is None
+    if needs["max_temperature"] and burn.temperature_limit > needs["max_temperature"] and not is_default_again:
         yield f"a max_temperature of {needs['max_temperature']} or less"
+    if burn.is_light and needs.get("full_load", needs["cards"] > 0):
+        yield "a load that draws at least half of the power limit"
     if needs["kernel_log"] and not burn.kernel["whole"]:
         yield "a kernel log that can be read"
     yield from (f"a pass in the test {name}" for name in sorted(set(needs.get("tests", ())) - burn.tests("passed")))

@@ -11,8 +11,9 @@ from .._node.verdicts import place
 Record = dict[str, Any]
 
 _BUSY_PERCENT, _POINTS_KEPT = 50, 128
-_NUMBERS = ("temperature_c", "power_w", "sm_clock_mhz", "link_gen", "link_width")
-_READINGS = ("state", "temperature_c", "power_w", "sm_clock_mhz", "utilization_percent", "throttle_reasons")
+_TEMPERATURES = ("temperature_c", "memory_temperature_c", "hotspot_temperature_c")
+_NUMBERS = (*_TEMPERATURES, "power_w", "sm_clock_mhz", "link_gen", "link_width")
+_READINGS = ("state", *_TEMPERATURES, "power_w", "sm_clock_mhz", "utilization_percent", "throttle_reasons")
 
 
 def sample(facts: Mapping[str, Any]) -> Record:

@@ -16,6 +16,7 @@ from .engines.interface import Launch
 from .log import CappedLog
 
 _TERM_GRACE_S = 2.0
+_LAST_WORDS_BYTES = 300
 
 
 def _start(launch: Launch, job_folder: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:
@@ -42,6 +43,7 @@ class Worker:
         self.group = self._process.pid
         self._started = self._last_batch = self._now = time.monotonic()
         self._batches = self._errors = 0
+        self._last_words = b""
         streams = {"stdout": stdout, "stderr": self._process.stderr}
         self.streams: dict[str, IO[bytes]] = {name: stream for name, stream in streams.items() if stream}
         for stream in self.streams.values():
@@ -74,6 +76,7 @@ class Worker:
         return {
             "work": asdict(self.reader.work(member)),
             "exit": self._exit,
+            "last_words": " ".join(self._last_words.decode(errors="replace").split()),
             "ending": self.ending or "the runner ended first",
             "seconds": round(self._now - self._started, 1),
             "idle_seconds": round(self._now - self._last_batch, 1),
@@ -89,6 +92,8 @@ class Worker:
                 chunk = b""
             self.reader.feed(name, chunk)
             self._log.add(chunk)
+            if name == "stderr":
+                self._last_words = (self._last_words + chunk)[-_LAST_WORDS_BYTES:]
             if not chunk:
                 self.streams.pop(name).close()
                 return

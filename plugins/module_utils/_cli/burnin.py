@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._burnin import control, live, planning, runner, settings
+from .._burnin.engines.gpu_burn import has_fast_fp64
 from .._burnin.jobs import Job
 from .._burnin.options import ENGINE_NAMES, PRECISIONS, burn_options
 from .._errors import FleetError
@@ -31,7 +32,9 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     setting("--duration", "DURATION", "30", "seconds, or a time such as 30m")
     setting("--api-server-url", "API_SERVER_URL", None, "the receiver of live reports; its token is $API_TOKEN")
     parser.add_argument("--engine", choices=ENGINE_NAMES, default="auto")
-    parser.add_argument("--precision", choices=PRECISIONS, default="fp64")
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, help="by default fp64, or fp32 for cards that are slow in fp64"
+    )
     parser.add_argument("--tool-path")
     parser.add_argument("--devices", help="by index, UUID or PCI address; by default the container's, or all")
     parser.add_argument("--min-duration", default="30", help="a shorter burn cannot pass")
@@ -88,7 +91,9 @@ def burn(arguments: argparse.Namespace) -> int:
 
 
 def _carry_out(job: Job, options: Mapping[str, Any]) -> live.Reporter | None:
-    asked, facts, pod = settings.from_options(options), without_verdicts(options), os.environ.get("POD_NAME")
+    facts, pod = without_verdicts(options), os.environ.get("POD_NAME")
+    usual = "fp64" if all(map(has_fast_fp64, facts["devices"])) else "fp32"
+    asked = settings.from_options({**options, "precision": options["precision"] or usual})
     if control.exists(job, asked):
         job.wait()
         burned = {card["uuid"] for card in (job.report() or {})["cards"]}

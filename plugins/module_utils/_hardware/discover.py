@@ -3,60 +3,72 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._errors import FleetError
-from .._options import check_root
-from . import catalog, health, host, pci
+from .._options import check_root, within
+from . import catalog, health, host, host_findings, pci, placeholders
 from .isolation import Deadline, in_processes
 from .join import is_passthrough, join
-from .records import Device, Listing, Pci, ProbeError, Problem, Section
+from .kernel_events import Events
+from .kernel_log import since_boot
+from .records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, Section
+from .tables import xids
 from .text import pci_address
 
 SCHEMA = 1
 
 
 class Backend(NamedTuple):
-    probe: Callable[[Path, Sequence[Pci], Deadline], Listing]
-    # Files that reveal an accelerator which is not on a PCI bus.
+    probe: Callable[[Path, Sequence[Pci], Deadline, bool], Listing]
+    # Files that reveal an accelerator which no PCI bus shows.
     signs: tuple[str, ...] = ()
 
 
 # Ansible compiles a module's code at every run, so a backend is imported only where its vendor's cards are.
-def _nvidia(root: Path, cards: Sequence[Pci], deadline: Deadline) -> Listing:
+def _nvidia(root: Path, cards: Sequence[Pci], deadline: Deadline, quick: bool) -> Listing:
     from .nvidia.backend import probe
 
-    return probe(root, cards, deadline)
+    return probe(root, cards, deadline, quick)
 
 
-def _ascend(root: Path, _cards: Sequence[Pci], deadline: Deadline) -> Listing:
+def _ascend(root: Path, _cards: Sequence[Pci], deadline: Deadline, _quick: bool) -> Listing:
     from .ascend.backend import probe
 
     return probe(root, deadline)
 
 
-def _amd(root: Path, cards: Sequence[Pci], deadline: Deadline) -> Listing:
+def _amd(root: Path, cards: Sequence[Pci], deadline: Deadline, _quick: bool) -> Listing:
     from .amd import probe
 
     return probe(root, cards, deadline)
 
 
 BACKENDS = {
-    "nvidia": Backend(_nvidia, ("etc/nv_tegra_release", "dev/dxg")),
+    "nvidia": Backend(_nvidia, ("etc/nv_tegra_release", "dev/dxg", "dev/nvidia0")),
     "huawei": Backend(_ascend, ("dev/davinci0",)),
     "amd": Backend(_amd),
 }
 
 
-def discover(root: Path, timeout: float, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> Section:
+def discover(
+    root: Path,
+    timeout: float,
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    xid_classes: Mapping[Any, Any] | None = None,
+    expected_nvlinks: int | None = None,
+    quick: bool = False,
+) -> Section:
+    """Read the host. A `quick` reading, for repeated samples, leaves out the kernel log and the infoROM."""
     check_root(root)
     if not 0 < timeout <= 3600:
         raise FleetError(f"timeout is {timeout:g}. Give a number of seconds above 0 and up to 3600.")
-    chosen = selection(include, exclude)
+    chosen, corrections = selection(include, exclude), overrides(xid_classes, expected_nvlinks)
     deadline = Deadline(timeout)
     problems: list[Problem] = []
 
@@ -73,32 +85,66 @@ def discover(root: Path, timeout: float, include: Iterable[str] = (), exclude: I
     probes: dict[str, Callable[[], Any]] = {}
     if (root / host.RDMA_ADAPTERS).exists():
         probes["rdma"] = partial(host.rdma_ports, root)
+    revealed = {name for name, each in BACKENDS.items() if any((root / sign).exists() for sign in each.signs)}
     for vendor, backend in BACKENDS.items():
         own = [card for card in cards.get(vendor, []) if not is_passthrough(card) and not chosen.excludes(card)]
-        if own or any((root / sign).exists() for sign in backend.signs) or (backend.signs and not scanned):
-            probes[vendor] = partial(backend.probe, root, own, deadline.share(0.9))
+        if own or vendor in revealed or (backend.signs and not scanned):
+            probes[vendor] = partial(backend.probe, root, own, deadline.share(0.9), quick)
+    if not quick and probes.keys() & {"nvidia", "amd"}:
+        probes["kernel"] = partial(_logged_events, root, deadline.share(0.5))
     answers = in_processes(probes, deadline)
 
-    ports = answers.pop("rdma", [])
-    if isinstance(ports, ProbeError):
-        problems.append(Problem("rdma", str(ports)))
+    ports, logged = answers.pop("rdma", []), answers.pop("kernel", None)
+    problems += [
+        Problem(source, str(answer))
+        for source, answer in (("rdma", ports), ("kernel_log", logged))
+        if isinstance(answer, ProbeError)
+    ]
     devices: list[Device] = []
     for vendor in sorted({*cards, *answers}):
         found, trouble = join(cards.get(vendor, []), answers.get(vendor), vendor, chosen.excludes)
         devices += sorted(found, key=_stable_order)
         problems += trouble
+        if vendor in revealed and vendor not in cards and isinstance(answers[vendor], DriverAbsent):
+            problems.append(Problem(vendor, str(answers[vendor])))  # there may be a card that nothing could ask about
     problems += _mark_unresponsive(devices, bus)
-    health.assess(devices, bus.nvswitches)
+    is_guest = assess(root, devices, bus, logged if isinstance(logged, Events) else None, corrections)
+    about = {**host.identity(root), "guest": is_guest, "iommu": host.iommu_mode(root, devices)}
+    has_rdma = isinstance(ports, list) and bool(ports)
     return {
         "schema": SCHEMA,
         "complete": not problems,
-        "host": host.identity(root),
+        "count": len(devices) if devices or not problems else None,
+        "health": health.of_node(devices, not problems),
+        "host": about,
+        "findings": [each._asdict() for each in host_findings.find(devices, bus.bridges, about, has_rdma)],
         "drivers": {vendor: answer.driver for vendor, answer in answers.items() if isinstance(answer, Listing)},
         "problems": [problem._asdict() for problem in problems],
         "devices": [asdict(device) for device in devices],
         "nvswitches": bus.nvswitches if scanned else None,
         "rdma_ports": None if isinstance(ports, ProbeError) else ports,
     }
+
+
+def _logged_events(root: Path, deadline: Deadline) -> Events | None:
+    log = since_boot(root, deadline)
+    return log.events if log.is_open else None
+
+
+def assess(
+    root: Path, devices: Sequence[Device], bus: pci.Bus, logged: Events | None, corrections: health.Overrides
+) -> bool:
+    """Complete the joined devices, and judge their health. Returns whether the host is a guest."""
+    is_guest = host.is_guest(root, devices)
+    for device in devices:
+        device.slot = device.slot or bus.slots.get(device.pci.address)
+    placeholders.drop_from_devices(devices, is_guest)
+    health.assess(devices, health.Board(bus.nvswitches, is_guest), logged, corrections)
+    return is_guest
+
+
+def overrides(xid_classes: Mapping[Any, Any] | None, expected_nvlinks: int | None) -> health.Overrides:
+    return health.Overrides(xids.overrides(xid_classes), within("expected_nvlinks", expected_nvlinks, 0, 72))
 
 
 def selection(include: Iterable[str], exclude: Iterable[str]) -> pci.Selection:

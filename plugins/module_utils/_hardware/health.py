@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from .records import Device
+from . import catalog
+from .kernel_events import Events, classify, name_of
+from .records import Device, LoggedEvent
+from .tables import actions
+from .tables.actions import Action
+from .tables.nvlinks import NVLINKS
+from .text import pci_slot
 
 SEVERITY = {
     "lost": "failed",
@@ -12,16 +19,24 @@ SEVERITY = {
     "passthrough": "unknown",
     "unreadable": "unknown",
     "not_assessed": "unknown",
+    "shared_uuid": "warning",
     "ecc_uncorrected": "failed",
+    "ecc_deferred": "warning",
+    "ecc_not_counted": "warning",
     "remap_failed": "failed",
     "unrepairable": "failed",
     "repair_pending": "warning",
     "remap_pending": "warning",
     "retirement_pending": "warning",
     "recovery_needed": "failed",
+    "inforom_corrupt": "warning",
+    "unlicensed": "failed",
+    "fatal_event": "failed",
+    "reset_advised": "warning",
+    "unknown_event": "warning",
     "fabric_not_ready": "failed",
     "fabric_degraded": "warning",
-    "nvlink_down": "warning",
+    "nvlink_down": "failed",
     "hardware_slowdown": "failed",
     "thermal_slowdown": "warning",
     "vendor_warning": "warning",
@@ -29,12 +44,29 @@ SEVERITY = {
 }
 # These come and go with the workload.
 LOAD_DEPENDENT = frozenset(("hardware_slowdown", "thermal_slowdown"))
+FROM_KERNEL_LOG = frozenset(("fatal_event", "reset_advised", "unknown_event"))
 
 _BEST_TO_WORST = ("ok", "warning", "unknown", "failed")
 HARDWARE_SLOWDOWNS = ("hw_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown")
-_ASCEND_CODES = {"warning": "vendor_warning", "alarm": "vendor_alarm", "critical": "vendor_alarm"}
+_ASCEND_STATUSES = {"warning": "vendor_warning", "alarm": "vendor_alarm", "critical": "vendor_alarm"}
+_ASCEND_WORKS_ON = ("NotHandleFault", "SubHealthFault")
+_MOST_REMAPS, _MOST_RETIRED_PAGES = 512, 63  # DCGM's limits
 
 Findings = Iterator[tuple[str, str]]
+
+
+class Overrides(NamedTuple):
+    """The user's corrections to the vendors' tables."""
+
+    xid_classes: Mapping[int, Action] = {}
+    nvlinks: int | None = None
+
+
+class Board(NamedTuple):
+    """What the cards are mounted in."""
+
+    nvswitches: int = 0
+    is_guest: bool = False
 
 
 def worst(healths: Iterable[str]) -> str:
@@ -43,43 +75,58 @@ def worst(healths: Iterable[str]) -> str:
     )
 
 
-def assess(devices: Sequence[Device], nvswitches: int) -> None:
+def of_node(devices: Sequence[Device], is_complete: bool) -> str | None:
+    """Return the worst health of the cards that the host itself uses. None for a host that certainly has no cards."""
+    cards = [card for card in devices if card.state != "passthrough"] or devices
+    healths = [card.health for card in cards] + ([] if is_complete else ["unknown"])
+    return worst(healths) if healths else None
+
+
+def assess(devices: Sequence[Device], board: Board, logged: Events | None, overrides: Overrides) -> None:
     for device in devices:
-        rules = (
-            _memory(device),
-            _slowdown(device),
-            _fabric(device),
-            _nvlink(device, devices, nvswitches),
-            _ascend(device),
-        )
+        device.nvlinks_expected = _expected_nvlinks(device, devices, board, overrides)
+        device.events = _events_of(device, logged, overrides) if logged else None
+        rules = (_memory, _states, _slowdown, _fabric, _nvlink, _ascend, _kernel_log)
         for rule in rules:
-            for code, message in rule:
+            for code, message in rule(device):
                 device.note(code, message)
         device.health = worst(SEVERITY[finding["code"]] for finding in device.findings)
 
 
 def _memory(device: Device) -> Findings:
     # The aggregate counters are history; only errors since the driver started count.
-    errors = (device.ecc or {}).get("uncorrected_volatile")
-    if errors:
+    ecc, rows, pages = device.ecc or {}, device.remapped_rows or {}, device.retired_pages or {}
+    if errors := ecc.get("uncorrected_volatile"):
         yield (
             "ecc_uncorrected",
             f"{errors} uncorrected ECC errors since the driver started; drain the card and reset it",
         )
-    rows = device.remapped_rows or {}
+    if errors := ecc.get("deferred_volatile"):
+        yield "ecc_deferred", f"{errors} uncorrectable errors in memory that no job has read yet; burn the card in"
+    if device.state == "ready" and (device.family or "").startswith("cdna") and not ecc:
+        yield "ecc_not_counted", "amdgpu shows no ECC counters, so memory errors go unseen; check that RAS is enabled"
     if rows.get("failure"):
         yield "remap_failed", "a memory row could not be remapped; return the card to the vendor"
+    elif (rows.get("uncorrectable") or 0) >= _MOST_REMAPS:
+        yield "remap_failed", f"{rows['uncorrectable']} memory rows were remapped; return the card to the vendor"
     if rows.get("pending"):
         yield "remap_pending", "a row remap is pending; reset the GPU"
-    repair = device.repair or {}
-    if repair.get("sram_threshold_exceeded") or repair.get("unrepairable_memory"):
+    repair, retired = device.repair or {}, (pages.get("single_bit") or 0) + (pages.get("double_bit") or 0)
+    if repair.get("sram_threshold_exceeded") or repair.get("unrepairable_memory") or retired >= _MOST_RETIRED_PAGES:
         yield "unrepairable", "its memory or SRAM has faults beyond repair; return the card to the vendor"
     if repair.get("channel_pending") or repair.get("tpc_pending"):
         yield "repair_pending", "a channel or TPC repair is pending; reset the GPU"
-    if (device.retired_pages or {}).get("pending"):
+    if pages.get("pending"):
         yield "retirement_pending", "a page retirement is pending; reboot the node"
+
+
+def _states(device: Device) -> Findings:
     if device.recovery_action not in (None, "none"):
         yield "recovery_needed", f"the driver asks for a recovery action: {device.recovery_action}"
+    if device.inforom_valid is False:
+        yield "inforom_corrupt", "its infoROM, which records memory faults, is corrupt; ask the vendor to rewrite it"
+    if device.licensed is False:
+        yield "unlicensed", "this vGPU has no licence, so it is slowed or refuses work; check nvidia-gridd"
 
 
 def _slowdown(device: Device) -> Findings:
@@ -98,31 +145,97 @@ def _fabric(device: Device) -> Findings:
     fabric = device.fabric
     if not fabric:
         return
+    faults = f" ({', '.join(fabric['faults'])})" if fabric["faults"] else ""
     if fabric["state"] != "completed":
         yield "fabric_not_ready", f"fabric registration is {fabric['state']}; check nvidia-fabricmanager"
     elif fabric["status"] != "success" or fabric["health"] == "unhealthy":
-        yield "fabric_not_ready", "the NVLink fabric reports a fault; check nvidia-fabricmanager and the switches"
+        yield (
+            "fabric_not_ready",
+            f"the NVLink fabric reports a fault{faults}; check nvidia-fabricmanager and the switches",
+        )
     elif fabric["health"] == "limited":
-        yield "fabric_degraded", "the NVLink fabric runs at limited capacity"
+        yield "fabric_degraded", f"the NVLink fabric runs at limited capacity{faults}; check the switches"
 
 
-def _nvlink(device: Device, devices: Sequence[Device], nvswitches: int) -> Findings:
-    """Judged against like cards in the node, since some models never bring all their links up."""
-    if not device.nvlink or (device.mig or {}).get("enabled"):  # MIG may turn the links off
-        return
-    active = device.nvlink["active_links"]
-    best = max(other.nvlink["active_links"] for other in devices if other.nvlink and other.product == device.product)
-    if 0 < active < best:
-        yield "nvlink_down", f"{active} NVLinks are up, against {best} on like cards in this node"
-    elif not active and (nvswitches or device.fabric):  # a PCIe card without a bridge has none, and is fine
-        yield "nvlink_down", "none of its links to the NVSwitches is up; check nvidia-fabricmanager"
+def _expected_nvlinks(device: Device, devices: Sequence[Device], board: Board, overrides: Overrides) -> int | None:
+    if device.vendor != "nvidia" or device.state != "ready" or (device.mig or {}).get("enabled"):
+        return None  # MIG may turn the links off
+    if any(finding["code"] == "unreadable" for finding in device.findings):
+        return None
+    of_model = NVLINKS.get(catalog.ids(device.pci))
+    if overrides.nvlinks is not None:
+        return overrides.nvlinks if of_model or device.nvlink or not any(each.nvlink for each in devices) else None
+    peers = [each for each in devices if catalog.ids(each.pci) == catalog.ids(device.pci)]
+    if not any(each.nvlink for each in peers) and (device.fabric or {}).get("status") == "success":
+        return None  # the driver says nothing of links, and the fabric could not have registered without them
+    # A guest may be given part of a board, with the links to the rest turned off. A card alone has nothing to link to.
+    is_whole_board = board.nvswitches or (not board.is_guest and (device.fabric or len(peers) > 1))
+    if of_model and is_whole_board:
+        return of_model
+    most = max(each.nvlink["active_links"] if each.nvlink else 0 for each in peers)
+    if device.nvlink and board.nvswitches:
+        return int(most or 1)
+    has_bridge = device.nvlink and device.nvlink["active_links"]  # a PCIe card without one is fine
+    return int(most) if most and (of_model or has_bridge) else None
+
+
+def _nvlink(device: Device) -> Findings:
+    # Some drivers deny having links while all of them are down.
+    active, expected = device.nvlink["active_links"] if device.nvlink else 0, device.nvlinks_expected or 0
+    if active < expected:
+        yield (
+            "nvlink_down",
+            f"{active} of its {expected} NVLinks are up; check nvidia-fabricmanager, the switches and the card's "
+            "seating, or set nvlinks in expect if this board has fewer",
+        )
 
 
 def _ascend(device: Device) -> Findings:
     if not device.ascend or device.state != "ready":
         return
+    from .tables.ascend_codes import LEVELS  # pylint: disable=import-outside-toplevel  # large, and for one vendor
+
     status = device.ascend["health"] or "nothing"
-    if status.lower() != "ok":
-        codes = " ".join(device.ascend["error_codes"] or [])
-        message = f"npu-smi reports {status}" + (f", error codes {codes}" if codes else "")
-        yield _ASCEND_CODES.get(status.lower(), "not_assessed"), message
+    if status.lower() == "ok":
+        return
+    levels = {code: LEVELS.get(code.upper()) for code in device.ascend["error_codes"] or ()}
+    known = [level for level in levels.values() if level]
+    code, message = _ASCEND_STATUSES.get(status.lower(), "not_assessed"), f"npu-smi reports {status}"
+    if levels:
+        named = (f"{each} ({level.name if level else 'unknown'})" for each, level in levels.items())
+        message += f", error codes {', '.join(named)}"
+    action = actions.worst(level.action for level in known) if known else "ignore"
+    if action not in actions.HARMLESS:
+        code, message = (
+            code if action == "reset_when_idle" else "vendor_alarm",
+            f"{message}; {actions.REMEDIES[action]}",
+        )
+    elif (
+        status.lower() == "alarm" and levels and all(each and each.name in _ASCEND_WORKS_ON for each in levels.values())
+    ):
+        code = "vendor_warning"
+    yield code, message
+
+
+def _events_of(device: Device, logged: Events, overrides: Overrides) -> list[LoggedEvent] | None:
+    if device.vendor not in ("nvidia", "amd") or device.state == "passthrough":
+        return None
+    events = logged.since_reset(pci_slot(device.pci.address), overrides.xid_classes, device.recovery_action == "none")
+    return [
+        LoggedEvent(each["kind"], each["code"], classify(each, overrides.xid_classes), each["count"], each["line"])
+        for each in events
+        if each["kind"] != "sxid" or device.nvlink or device.nvlinks_expected  # a switch's fault hits all of its cards
+    ]
+
+
+def _kernel_log(device: Device) -> Findings:
+    def names(events: Iterable[LoggedEvent]) -> str:
+        return ", ".join(list(dict.fromkeys(name_of(each.kind, each.code) for each in events))[:5])
+
+    serious = [each for each in device.events or () if each.action and each.action not in actions.HARMLESS]
+    if serious and device.state != "lost":
+        action = actions.worst(each.action for each in serious if each.action)
+        code = "reset_advised" if action == "reset_when_idle" else "fatal_event"
+        yield code, f"the kernel logged {names(serious)} in this boot; {actions.REMEDIES[action]}"
+    if unknown := [each for each in device.events or () if each.action is None]:
+        yield "unknown_event", f"the kernel logged {names(unknown)}, which has no class; give it one in xid_classes"

@@ -1,11 +1,13 @@
-"""The machine around the cards: its identity and its RDMA ports."""
+"""The machine around the cards: its identity, its memory and its RDMA ports."""
 
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from .records import Section
+from .records import Device, Section
 from .text import children, integer, number, pci_address, read
 
 RDMA_ADAPTERS = "sys/class/infiniband"
@@ -21,6 +23,43 @@ def identity(root: Path) -> Section:
         "serial": read(dmi / "product_serial"),
         "kernel": read(kernel / "osrelease") or uname.release,
     }
+
+
+def is_guest(root: Path, devices: Sequence[Device]) -> bool:
+    """Return whether this is a virtual machine, by the CPU's flags or by what a card's driver says."""
+    if any(device.virtualization in ("pass-through", "vgpu") for device in devices):
+        return True
+    try:
+        with (root / "proc/cpuinfo").open("rb", 0) as cpus:
+            return b" hypervisor" in cpus.read(4096)  # the first CPU is enough, and reading all of them is slow
+    except OSError:
+        return False
+
+
+def iommu_mode(root: Path, devices: Sequence[Device]) -> str | None:
+    """Return how the IOMMU treats the cards that the host uses: off, passthrough or translated."""
+    folders = [root / "sys/bus/pci/devices" / str(each.pci.address) for each in devices if each.state == "ready"]
+    types = {read(each / "iommu_group/type") for each in folders if (each / "iommu_group").exists()}
+    if not types:
+        return "off" if any(folder.exists() for folder in folders) else None
+    return "translated" if types & {"DMA", "DMA-FQ"} else "passthrough" if types == {"identity"} else None
+
+
+def memory_mib(root: Path) -> tuple[int | None, int | None]:
+    """Return the size of the host's memory and how much is used, for cards that have none of their own."""
+    kib = dict(re.findall(r"^Mem(Total|Available): +([0-9]+) kB", read(root / "proc/meminfo") or "", re.M))
+    if len(kib) < 2:
+        return None, None
+    return int(kib["Total"]) >> 10, (int(kib["Total"]) - int(kib["Available"])) >> 10
+
+
+def port_name(port: Section) -> str:
+    return f"{port['device']}/{port['port']}"
+
+
+def inactive_ports(ports: Sequence[Section]) -> list[str]:
+    """Name the RDMA ports that are not active, each with its state."""
+    return [f"{port_name(port)} ({port['state'] or 'unknown'})" for port in ports if port["state"] != "active"]
 
 
 def rdma_ports(root: Path) -> list[Section]:

@@ -1,84 +1,43 @@
-"""The kernel's lines about cards, from now on."""
+"""Reading the kernel's log: from now on, or from the start of this boot."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
 import os
-import re
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .isolation import Deadline
+from .kernel_events import LONGEST_LINE, RELEVANT, Events
+from .programs import Tool, find_program
+from .records import ProbeError
+
 _SOURCES = ("dev/kmsg", "var/log/kern.log", "var/log/messages")
-_EVENTS_KEPT, _LONGEST_LINE = 200, 8192
-_SLOT = r"([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2})"  # an Xid's address has no function digit
-_XID = re.compile(rf"(S?Xid) \((?:PCI:)?{_SLOT}(?:\.[0-7])?\): ([0-9]{{1,6}})", re.I)
-_NAMED_GPU = re.compile(rf"NVRM: .*GPU (?:at )?(?:PCI:)?{_SLOT}", re.I)
-_UNCORRECTED = re.compile(rf"{_SLOT}\.[0-7]: .*PCIe Bus Error: severity=Uncorrect", re.I)
-_AMD_FAULT = re.compile(
-    rf"amdgpu {_SLOT}\.[0-7]: .*(GPU reset begin|ring \S+ timeout|[1-9][0-9]* (?:new )?uncorrectable)"
-)
-_NARROW = re.compile(
-    rf"{_SLOT}\.[0-7]: .*limited by .* x([0-9]{{1,2}}) link at .*capable of .* x([0-9]{{1,2}}) link", re.I
-)
-_RELEVANT = re.compile(r"NVRM|nvidia|amdgpu|ascend|devdrv|AER|PCIe|pcieport|mce:", re.I)
-_OFF_THE_BUS, _LINES_KEPT = 79, 500
+_BOOT = b"Linux version "
+_FILE_TAIL_BYTES, _JOURNAL_LINES = 4 << 20, 20000
 
 
-class Events:
-    """Each kind of event once for each address, with a count and its first line."""
-
-    def __init__(self) -> None:
-        self._found: dict[tuple[Any, ...], dict[str, Any]] = {}
-        self._unfinished = b""
-        self._last_gpu: str | None = None
-        self._last_xid: tuple[str, int] | None = None
-        self.lines: list[str] = []  # for a vendor, who wants the context too
-
-    def feed(self, chunk: bytes) -> None:
-        *lines, rest = (self._unfinished + chunk).split(b"\n")
-        self._unfinished = rest[:_LONGEST_LINE]
-        for line in lines:
-            self._line(line[:_LONGEST_LINE].decode(errors="replace"))
-
-    def _line(self, line: str) -> None:
-        xid, named, uncorrected = _XID.search(line), _NAMED_GPU.search(line), _UNCORRECTED.search(line)
-        amd, narrow = _AMD_FAULT.search(line), _NARROW.search(line)
-        if len(self.lines) < _LINES_KEPT and _RELEVANT.search(line):
-            self.lines.append(line[:400])
-        self._last_gpu = named[1] if named else self._last_gpu
-        if xid and re.match(r", (Severity|Data) ", line[xid.end() :]):
-            return  # the details of an SXid, which do not repeat whether it is fatal
-        if xid:
-            self._add(xid[1].lower(), xid[2], int(xid[3]), line)
-            self._last_xid = xid[2], int(xid[3])
-        elif "fallen off the bus" in line and "NVRM" in line:  # the address may be on an earlier line
-            if self._last_xid != (self._last_gpu, _OFF_THE_BUS):  # else it is the second line of one event
-                self._add("xid", self._last_gpu, _OFF_THE_BUS, line)
-            self._last_xid = None
-        elif uncorrected:
-            self._add("pcie", uncorrected[1], None, line)
-        elif amd:
-            self._add("amdgpu", amd[1], None, line)
-        elif narrow and int(narrow[2]) < int(narrow[3]):
-            self._add("narrow", narrow[1], None, line)
-
-    def _add(self, kind: str, slot: str | None, code: int | None, line: str) -> None:
-        nonfatal = bool(re.search(r"non-?fatal", line, re.I))
-        key = (kind, slot and slot.lower(), code, nonfatal)
-        if key not in self._found and len(self._found) < _EVENTS_KEPT:
-            self._found[key] = dict(zip(("kind", "slot", "code", "nonfatal"), key), count=0, line=line.strip()[:400])
-        if key in self._found:
-            self._found[key]["count"] += 1
-
-    def all(self) -> list[dict[str, Any]]:
-        return list(self._found.values())
+def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
+    """Return the kernel's lines about cards in one boot: 0 is this one, and -1 the last. None without a journal."""
+    program = find_program("journalctl")
+    if not program:
+        return None
+    flags = ["--dmesg", f"--boot={boot}", "--quiet", "--no-pager", "--output=short-monotonic", "--no-hostname"]
+    flags += [f"--grep={RELEVANT}", "--case-sensitive=no"] + ([] if root == Path("/") else [f"--root={root}"])
+    try:
+        output = Tool(program, {}).run(*flags, deadline=deadline)
+    except ProbeError:
+        return None
+    return None if output.code else "".join(output.stdout.splitlines(True)[-_JOURNAL_LINES:]).encode()
 
 
 class KernelLog:
     def __init__(self, root: Path) -> None:
-        self._events = Events()
+        self.events = Events()
+        self._root = root
         self._descriptor: int | None = None
         self._whole = True
         for source in _SOURCES:
@@ -87,6 +46,45 @@ class KernelLog:
                 self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
                 os.lseek(self._descriptor, 0, os.SEEK_END)
                 break
+
+    def this_boot(self, deadline: Deadline) -> bytes:
+        """Return what was logged since the boot. The log is then read on from there."""
+        if self._descriptor is None:
+            return b""
+        os.lseek(self._descriptor, max(0, os.fstat(self._descriptor).st_size - _FILE_TAIL_BYTES), os.SEEK_SET)
+        chunks: list[bytes] = []
+        self._read(chunks.append, most_reads=200_000)
+        _earlier, start, text = b"".join(chunks).rpartition(
+            b"] " + _BOOT if self._path.name != "kmsg" else b";" + _BOOT
+        )
+        # Without its first line, the buffer has overflowed or the file was rotated. The journal may still have it all.
+        return text if start else from_journal(self._root, 0, deadline) or text
+
+    @property
+    def is_open(self) -> bool:
+        return self._descriptor is not None
+
+    def catch_up(self) -> bool:
+        """Read the new lines, and return whether there were any. Call it often, since the kernel's buffer is small."""
+        return self._read(self.events.feed, most_reads=2000) > 0
+
+    def _read(self, take: Callable[[bytes], None], most_reads: int) -> int:
+        """Read what is there, within a bound against a flood. Returns the number of reads."""
+        reads = 0
+        while self._descriptor is not None and reads < most_reads:
+            try:
+                chunk = os.read(self._descriptor, LONGEST_LINE)
+            except OSError as error:
+                self._whole = self._whole and error.errno == errno.EAGAIN
+                if error.errno != errno.EPIPE:  # else lines were overwritten; the rest can still be read
+                    break
+            else:
+                if not chunk:
+                    self._follow_rotation(self._descriptor)
+                    break
+                take(chunk)
+            reads += 1
+        return reads
 
     def _follow_rotation(self, descriptor: int) -> None:
         """A log file is renamed or emptied now and then, and lines can be lost at that."""
@@ -97,29 +95,14 @@ class KernelLog:
                 self._whole, self._descriptor = False, os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
                 os.close(descriptor)
 
-    @property
-    def is_open(self) -> bool:
-        return self._descriptor is not None
-
-    def catch_up(self) -> bool:
-        """Called often, since the kernel's buffer is small. Bounded, against a flood. Returns whether it read any."""
-        reads = 0
-        while self._descriptor is not None and reads < 2000:
-            try:
-                chunk = os.read(self._descriptor, _LONGEST_LINE)
-            except OSError as error:
-                self._whole = self._whole and error.errno == errno.EAGAIN
-                if error.errno != errno.EPIPE:  # else lines were overwritten; the rest can still be read
-                    break
-            else:
-                if not chunk:
-                    self._follow_rotation(self._descriptor)
-                    break
-                self._events.feed(chunk)
-            reads += 1
-        return reads > 0
-
     def record(self) -> dict[str, Any]:
         rotated = self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0
         whole = self._descriptor is not None and self._whole and not rotated
-        return {"whole": whole, "events": self._events.all(), "lines": self._events.lines}
+        return {"whole": whole, "events": self.events.all(), "lines": self.events.lines}
+
+
+def since_boot(root: Path, deadline: Deadline) -> KernelLog:
+    """Open the log, with the events of this boot already in it."""
+    log = KernelLog(root)
+    log.events.feed(log.this_boot(deadline))
+    return log

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from . import catalog
+from . import catalog, topology
 from .isolation import Deadline
 from .programs import Tool, find_program
 from .records import Pci, ProbeError
-from .text import children, hex_id, integer, number, pci_address, read
+from .text import children, hex_id, integer, pci_address, read
 
-_GENERATION_BY_GT_PER_S = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6}
+_AMD_BRIDGES = ("1002", "1022")
 _LSPCI_LINE = re.compile(r"(\S+) .*?\[([0-9a-f]{4})\]: .*\[([0-9a-f]{4}):([0-9a-f]{4})\](.*)")
 
 
@@ -22,6 +22,9 @@ class Bus(NamedTuple):
     cards: list[Pci]
     nvswitches: int = 0
     unresponsive: Collection[str | None] = ()
+    # By a card's address.
+    bridges: Mapping[str | None, list[topology.Bridge]] = {}
+    slots: Mapping[str | None, str | None] = {}
 
 
 class Selection(NamedTuple):
@@ -44,7 +47,7 @@ def device_folder(root: Path, address: str | None = None) -> Path:
 
 def scan(root: Path, selection: Selection, deadline: Deadline) -> Bus:
     if device_folder(root).is_dir():
-        return _scan_sysfs(device_folder(root), selection)
+        return _scan_sysfs(root, selection)
     program = find_program("lspci", root / "usr/sbin", root / "sbin")
     if program:
         output = Tool(program, {}).run("-Dnn", deadline=deadline)
@@ -60,17 +63,20 @@ def scan(root: Path, selection: Selection, deadline: Deadline) -> Bus:
     )
 
 
-def _scan_sysfs(devices: Path, selection: Selection) -> Bus:
+def _scan_sysfs(root: Path, selection: Selection) -> Bus:
+    devices = device_folder(root)
     if not os.access(devices, os.R_OK | os.X_OK):
         raise ProbeError(f"{devices} is not readable; run as root")
     functions = {folder: _identify(folder) for folder in children(devices)}
     # A virtual function is a slice of a card on this host. In a guest it has no physfn, and counts.
-    cards = [
-        _describe(folder, pci)
-        for folder, pci in functions.items()
-        if selection.takes(pci) and not os.path.lexists(folder / "physfn")
-    ]
-    return Bus(cards, sum(map(catalog.is_nvswitch, functions.values())))
+    folders = [each for each, pci in functions.items() if selection.takes(pci) and not os.path.lexists(each / "physfn")]
+    names, cards, bridges, slots = topology.slot_names(root), [], {}, {}
+    for folder in folders:
+        card, above = _describe(folder, functions[folder]), topology.bridges_above(folder)
+        cards.append(card)
+        slots[card.address] = topology.slot_of(card.address, above, names)
+        bridges[card.address] = _see_through_own_switch(card, above) if card.vendor_id == "1002" else above
+    return Bus(cards, sum(map(catalog.is_nvswitch, functions.values())), (), bridges, slots)
 
 
 def _identify(folder: Path) -> Pci:
@@ -86,16 +92,22 @@ def _describe(folder: Path, pci: Pci) -> Pci:
     pci.driver = os.path.basename(os.readlink(folder / "driver")) if (folder / "driver").is_symlink() else None
     numa_node = integer(read(folder / "numa_node"))
     pci.numa_node = None if numa_node == -1 else numa_node
-    pci.link_gen = _GENERATION_BY_GT_PER_S.get(number(read(folder / "current_link_speed")) or 0)
-    pci.link_gen_max = _GENERATION_BY_GT_PER_S.get(number(read(folder / "max_link_speed")) or 0)
-    pci.link_width = _width(folder / "current_link_width")
-    pci.link_width_max = _width(folder / "max_link_width")
+    pci.local_cpus = read(folder / "local_cpulist")
+    pci.link_gen, pci.link_gen_max, pci.link_width, pci.link_width_max = topology.link_of(folder)
     return pci
 
 
-def _width(path: Path) -> int | None:
-    width = integer(read(path))
-    return width if width and width <= 32 else None  # a dead or virtual link reads 0, 63 or 255
+def _see_through_own_switch(card: Pci, bridges: list[topology.Bridge]) -> list[topology.Bridge]:
+    """Give an AMD card the narrowest link up to its slot, and return the bridges from the slot on.
+
+    The GPU sits behind a PCIe switch on the card, and its link to that is always whole.
+    """
+    has_switch = len(bridges) > 2 and all(bridge.vendor_id in _AMD_BRIDGES for bridge in bridges[:2])
+    links = [bridge.link for bridge in bridges[: 3 if has_switch else 1]]
+    for name in ("gen", "gen_max", "width"):
+        values = (getattr(card, f"link_{name}"), *(getattr(link, name) for link in links))
+        setattr(card, f"link_{name}", min(filter(None, values), default=None))
+    return bridges[2:] if has_switch else bridges
 
 
 def parse_lspci(text: str, selection: Selection) -> Bus:

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from . import transcript
 from .isolation import Deadline, Unresponsive
 from .records import ProbeError
 
@@ -49,8 +50,12 @@ class Tool(NamedTuple):
             )
         except OSError as error:
             raise ProbeError(f"cannot run {self.path}: {error.strerror}") from error
+        command = [os.path.basename(self.path), *arguments]
+        transcript.enter("program", command)
         try:
-            return _output_of(child, " ".join([os.path.basename(self.path), *arguments]), deadline)
+            output = _output_of(child, " ".join(command), deadline)
+            transcript.enter("program", command, **output._asdict())
+            return output
         finally:
             child.terminate()
 

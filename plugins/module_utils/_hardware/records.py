@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .tables.actions import Action
+
 MIB = 1024 * 1024
 _READINGS = "memory_used_mib utilization_percent temperature_c power_w sm_clock_mhz throttle_reasons processes".split()
 
@@ -22,11 +24,23 @@ class Pci:
     class_id: str | None = None
     driver: str | None = None
     numa_node: int | None = None
+    local_cpus: str | None = None
     link_gen: int | None = None
     link_gen_max: int | None = None
     link_width: int | None = None
     link_width_max: int | None = None
     replay_count: int | None = None
+
+
+@dataclass
+class LoggedEvent:
+    """What the kernel has logged about a card since its last reset."""
+
+    kind: str
+    code: int | str | None
+    action: Action | None
+    times: int
+    line: str
 
 
 @dataclass
@@ -44,28 +58,41 @@ class Device:
     product: str | None = None
     family: str | None = None
     firmware: str | None = None
+    part_number: str | None = None
+    slot: str | None = None
+    module_id: int | None = None
     pci: Pci = field(default_factory=Pci)
+    unified_memory: bool = False
     memory_total_mib: int | None = None
     memory_used_mib: int | None = None
     utilization_percent: int | None = None
     temperature_c: int | None = None
+    memory_temperature_c: int | None = None
+    hotspot_temperature_c: int | None = None
+    temperature_limits: Section | None = None
     power_w: float | None = None
     power_limit_w: float | None = None
     processes: list[Section] | None = None
     ecc: Section | None = None
+    events: list[LoggedEvent] | None = None
     # NVIDIA
     minor: int | None = None
     sm_clock_mhz: int | None = None
     compute_capability: str | None = None
     virtualization: str | None = None
     compute_mode: str | None = None
+    persistence: bool | None = None
+    licensed: bool | None = None
+    inforom_valid: bool | None = None
     remapped_rows: Section | None = None
     retired_pages: Section | None = None
     repair: Section | None = None
     recovery_action: str | None = None
     throttle_reasons: list[str] | None = None
+    slowdown_us: Section | None = None
     mig: Section | None = None
     nvlink: Section | None = None
+    nvlinks_expected: int | None = None
     nvlink_errors: Section | None = None
     fabric: Section | None = None
     # Other vendors
@@ -111,6 +138,17 @@ class Listing:
 def section(**values: Any) -> Section | None:
     """A section of a record, or None when the card gives none of its values."""
     return values if any(value is not None for value in values.values()) else None
+
+
+def temperature_limits(
+    core: int | None = None,
+    memory: int | None = None,
+    hotspot: int | None = None,
+    slowdown: int | None = None,
+    shutdown: int | None = None,
+) -> Section | None:
+    """The highest working temperature of each sensor, and those at which the hardware slows down and shuts down."""
+    return section(core=core, memory=memory, hotspot=hotspot, slowdown=slowdown, shutdown=shutdown)
 
 
 def process(pid: int, name: str | None, memory_mib: int | None) -> Section:

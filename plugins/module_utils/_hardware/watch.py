@@ -8,9 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
-from . import catalog, health, pci
+from . import catalog, health, pci, placeholders
+from .discover import assess
 from .isolation import Deadline
 from .join import is_passthrough, join
+from .kernel_log import since_boot
 from .records import Device, Listing, Pci, ProbeError, Section
 
 _DETAILS_S, _DETAILS_IN_TROUBLE_S = 30.0, 5.0
@@ -50,8 +52,9 @@ def _vendor_watch(vendor: str, root: Path) -> VendorWatch | None:
 
 
 class Watch:
-    def __init__(self, root: Path, vendor: str, selection: pci.Selection) -> None:
-        self._root, self._vendor, self._selection = root, vendor, selection
+    def __init__(self, root: Path, vendor: str, selection: pci.Selection, overrides: health.Overrides) -> None:
+        self._root, self._vendor, self._selection, self._overrides = root, vendor, selection, overrides
+        self._kernel = since_boot(root, Deadline(20)) if vendor in ("nvidia", "amd") else None
         self._watch = _vendor_watch(vendor, root)
         self._devices: list[Device] = []
         self._bus: list[tuple[str | None, str | None]] | None = None
@@ -89,6 +92,10 @@ class Watch:
                 found = self._watch.readings(working, Deadline(2 * self._watch.timeout_s))
             except ProbeError:
                 self.want_details()
+        for each in filter(None, found):
+            placeholders.drop_from_readings(each)
+        if self._kernel:
+            self._kernel.catch_up()
         by_card = dict(zip(map(id, working), found))
         readings = [by_card.get(id(device)) for device in self._devices]
         if self._watch and any(_is_news(device, by_card[id(device)]) for device in working):
@@ -106,7 +113,10 @@ class Watch:
         except ProbeError as error:
             answer = error
         devices, problems = join(cards, answer, self._vendor, self._selection.excludes)
-        health.assess(devices, bus.nvswitches)
+        if self._kernel:
+            self._kernel.catch_up()
+        logged = self._kernel.events if self._kernel and self._kernel.is_open else None
+        assess(self._root, devices, bus, logged, self._overrides)
         self._devices = sorted(devices, key=lambda device: (device.pci.address or "", device.index or 0))
         now = [(card.address, card.driver) for card in cards]
         nothing_works = bool(self._watch and (own or not cards)) and not any(map(_is_working, devices))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from .._hardware.occupancy import hidden_workload
 from .._node.verdicts import place
 
 Record = Mapping[str, Any]
@@ -62,15 +63,19 @@ def memory_mib(card: Record, settings: Record) -> int:
     asked = settings["memory"]
     if "mib" in asked:
         return int(asked["mib"])
+    if card.get("unified_memory"):  # a share of that would be taken from the host's own programs
+        return LEAST_MIB
     return int(max(LEAST_MIB, min(card["memory_total_mib"] * asked["percent"] // 100, _free_mib(card) - CONTEXT_MIB)))
 
 
-def foreign_process(card: Record, settings: Record) -> str | None:
+def foreign_process(card: Record, settings: Record, is_taken: bool = False) -> str | None:
     for process in card["processes"] or ():
         name = process["name"] or ""
         if not any(fnmatchcase(each, ignored) for ignored in settings["ignore_processes"] for each in _short(name)):
             return f"{name[:80] or 'a process'} ({process['pid']}) is on it"
-    return None
+    # While a worker of ours allocates or ends, its memory and its process are not read at the same instant.
+    hidden = None if is_taken else hidden_workload(card)
+    return hidden and f"it is in use by {hidden}"
 
 
 def _short(name: str) -> set[str]:

@@ -194,7 +194,7 @@ class Holder:
 def sight_of(seen: Seen, settings: Record, claim: str | None, is_taken: bool) -> Sight:
     allocation = seen.allocated_to and f"it is allocated to {seen.allocated_to}"
     return Sight(
-        cards.foreign_process(seen.card, settings) or claim or allocation,
+        cards.foreign_process(seen.card, settings, is_taken) or claim or allocation,
         "it has failed its burn-in" if seen.has_failed_burnin else cards.unfit(seen.card, settings, is_taken),
         seen.card["utilization_percent"],
         seen.sampled,

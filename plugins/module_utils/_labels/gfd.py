@@ -55,7 +55,8 @@ def _product(card: Card, *suffixes: str) -> str:
 
 def _whole_gpus(alike: Sequence[Card]) -> Values:
     all_mig = all(dig(card, "mig", "enabled") for card in alike)
-    values = _resource("gpu", _product(alike[0]), len(alike), 0 if all_mig else 1, least_memory(alike))
+    memory = None if alike[0].get("unified_memory") else least_memory(alike)  # as NVIDIA's own labels have it
+    values = _resource("gpu", _product(alike[0]), len(alike), 0 if all_mig else 1, memory)
     capability = alike[0].get("compute_capability")
     if capability:
         values["gpu.compute.major"], values["gpu.compute.minor"] = capability.split(".")

@@ -37,7 +37,11 @@ def label_options() -> dict[str, dict[str, Any]]:
         },
         "expect": {
             "type": "dict",
-            "options": {"count": {"type": "int"}, "product": {"type": "str"}, "driver": {"type": "raw"}},
+            "options": {
+                **{name: {"type": "int"} for name in ("count", "nvlinks", "rdma_ports")},
+                **{name: {"type": "raw"} for name in ("driver", "firmware")},
+                "product": {"type": "str"},
+            },
         },
         "match": {
             "type": "dict",

@@ -46,19 +46,45 @@ def place(card: Record) -> str:
     return str(card["pci"]["address"] or card["uuid"] or card["index"]) + (f"/{chip}" if chip else "")
 
 
-def identity(card: Record, known: Record) -> str:
-    """The key of a card's entry. One that no driver answers for is taken to be the card last seen in its place."""
-    if card["uuid"]:
-        return str(card["uuid"])
-    own = f"{card['serial'] or ''}@{place(card)}"
-    if card["state"] == "ready":
-        return own
-    return next((key for key, entry in known.items() if entry["place"] == place(card) and not entry["gone"]), own)
+def model(card: Record) -> str:
+    return f"{card['pci'].get('vendor_id')}:{card['pci'].get('device_id')}"
+
+
+def identities(cards: Sequence[Record], known: Record) -> list[str]:
+    """Return the key of each card's entry. No two cards get the same one."""
+    uuids = [card["uuid"] for card in cards]
+    return [
+        str(card["uuid"]) if _is_identifier(card["uuid"]) and uuids.count(card["uuid"]) == 1 else _by_place(card, known)
+        for card in cards
+    ]
+
+
+def _is_identifier(text: str | None) -> bool:
+    return bool(text and text.strip("0- "))
+
+
+def _by_place(card: Record, known: Record) -> str:
+    """Return the key of a card without a UUID of its own. Its address, serial and model must all be the entry's."""
+    serial = card["serial"] if _is_identifier(card["serial"]) else ""
+    own = f"{serial}@{place(card)}"
+    if known.get(own, {}).get("model") not in (None, model(card)):
+        own += f"#{model(card)}"
+    here = {key: entry for key, entry in known.items() if entry["place"] == place(card) and not entry["gone"]}
+    if card["state"] != "ready":  # no driver answers for it, so it is taken to be the card last seen there
+        return next(iter(here), own)
+    # An entry that an older release stored under a UUID or a serial of zeros.
+    older = (
+        key
+        for key, entry in here.items()
+        if not _is_identifier(key.partition("@")[0]) and entry.get("model") in (None, model(card))
+        if not _is_identifier(entry["serial"]) or entry["serial"] == serial
+    )
+    return own if own in known else next(older, own)
 
 
 def unseen(known: Record, cards: Sequence[Record], root: Path) -> list[str]:
     """The entries whose cards are not there. One that is on the bus, and only excluded from the facts, is."""
-    here, addresses = {identity(card, known) for card in cards}, {card["pci"]["address"] for card in cards}
+    here, addresses = set(identities(cards, known)), {card["pci"]["address"] for card in cards}
 
     def excluded(address: str) -> bool:
         vendor = root / "sys/bus/pci/devices" / address / "vendor"
@@ -74,7 +100,7 @@ def unseen(known: Record, cards: Sequence[Record], root: Path) -> list[str]:
 def vanished(known: Record, cards: Sequence[Record], root: Path) -> list[str]:
     """Describes the cards that are gone, with no new card for them."""
     missing = unseen(known, cards, root)
-    new = [card for card in cards if known.get(identity(card, known), {"gone": True})["gone"]]
+    new = [card for card, key in zip(cards, identities(cards, known)) if known.get(key, {"gone": True})["gone"]]
     if len(missing) <= len(new):
         return []
     taken = set(map(place, new))
@@ -90,7 +116,8 @@ def add_to(facts: dict[str, Any], root: Path, state_dir: Path) -> None:
     try:
         ledger = state.load(path(state_dir)) or {"cards": {}, "node": None, "pending": None, "job_id": None}
         running = bool(ledger["pending"]) and state.is_locked(burn_lock(state_dir))
-        cards = [_of_card(card, ledger["cards"]) for card in facts["devices"]]
+        keys = identities(facts["devices"], ledger["cards"])
+        cards = [_of_card(card, key, ledger["cards"]) for card, key in zip(facts["devices"], keys)]
         all_verdicts = [*_of_node(ledger, facts, root, running), *cards]
         verdict, reason = max(all_verdicts, key=lambda each: _BEST_TO_WORST.index(each[0]))
     except (FleetError, OSError, KeyError, TypeError, ValueError, AttributeError) as error:
@@ -102,8 +129,8 @@ def add_to(facts: dict[str, Any], root: Path, state_dir: Path) -> None:
         card["burnin"] = verdict
 
 
-def _of_card(card: Record, known: Record) -> tuple[str | None, str | None]:
-    entry = known.get(identity(card, known))
+def _of_card(card: Record, key: str, known: Record) -> tuple[str | None, str | None]:
+    entry = known.get(key)
     if known and card["state"] == "lost":
         return "fail", f"{place(card)} is lost."
     if not entry or entry["verdict"] == "untested":

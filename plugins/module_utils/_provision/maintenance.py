@@ -12,6 +12,7 @@ from typing import Any
 from .._agent import service
 from .._agent.home import Home
 from .._errors import FleetError
+from .._hardware.occupancy import hidden_workload
 from .._hardware.text import children, read
 from .._node import allocations, claims, holds, slurm, state, verdicts
 from . import nvidia
@@ -43,6 +44,7 @@ class Maintenance:
     def users(self, facts: Record) -> list[str]:
         cards = [card for card in facts["devices"] if card["state"] != "passthrough"]
         found = [f"{each['name']} ({each['pid']})" for card in cards for each in card["processes"] or ()]
+        found += filter(None, map(hidden_workload, cards))
         # After an upgrade without a reboot, the driver cannot be asked, while its jobs go on.
         if any(card["processes"] is None and card["pci"]["driver"] for card in cards):
             found += self._with_a_card_open()

@@ -35,6 +35,7 @@ class Node:
     evidence: Record = field(default_factory=dict)
     ended: int | None = None
     measures: list[list[peers.Measure]] = field(default_factory=list)
+    peaks: list[peers.Measure] = field(default_factory=list)
     review: Record = field(default_factory=dict)
     result: Record = field(default_factory=dict)
 
@@ -51,7 +52,7 @@ class Node:
     def compare_with(self, medians: Mapping[str, float], sizes: Mapping[str, int]) -> None:
         """A median of fewer peers never replaces one of more, or a slow node would pass by being collected alone."""
         self.review.update(medians={}, peers={}, setup_suspected=False)
-        for group in {measure.group for card in self.measures for measure in card}:
+        for group in {measure.group for card in (*self.measures, self.peaks) for measure in card}:
             earlier = self.about.get("peers", {}).get(group, 0), self.about.get("medians", {}).get(group)
             size, median = max((sizes.get(group, 0), medians.get(group)), earlier, key=lambda each: each[0])
             if median:
@@ -109,8 +110,11 @@ def judge_folder(folder: Path, thresholds: Mapping[str, Any], setup_percent: flo
         raise FleetError(f"{folder} holds no collected nodes. Give a job's folder, such as artifacts/acceptance.")
     groups = peers.fleet_groups([node.measures for node in nodes])
     medians = {group: statistics.median(values) for group, values in groups.items()}
+    temperatures = peers.fleet_groups([[node.peaks] for node in nodes])
+    all_medians = {**medians, **{group: statistics.median(values) for group, values in temperatures.items()}}
+    sizes = {group: len(values) for group, values in {**groups, **temperatures}.items()}
     for node in nodes:
-        node.compare_with(medians, {group: len(values) for group, values in groups.items()})
+        node.compare_with(all_medians, sizes)
     burned = [node for node in nodes if not node.problem]
     failed = [node for node in burned if node.has_failed()]
     suspected = len(burned) >= setup_min_nodes and 100 * len(failed) > setup_percent * len(burned)
@@ -156,6 +160,8 @@ def _load(folder: Path, thresholds: Mapping[str, Any]) -> Node:
         if not node.job["cards"] or len(node.job["cards"]) != len(node.evidence["cards"]):
             raise ValueError("its evidence is not of its cards")
         node.measures = [peers.measures(node.job, node.evidence, n) for n in range(len(node.job["cards"]))]
+        peaks = (peers.peak_temperature(node.job, node.evidence, n) for n in range(len(node.job["cards"])))
+        node.peaks = [peak for peak in peaks if peak]
     except _MALFORMED as error:
         node.problem = f"Its result was not understood ({error!r})."
     return node

@@ -16,6 +16,7 @@ from .fleet import Fleet, Node, without_collector
 PAGE = "report.html"
 _CARD_COLUMNS = ("index", "pci_address", "serial", "uuid", "product", "firmware", "power_limit_w", "gflops", "errors")
 _COLUMNS = ("host", "node_verdict", "verdict", *_CARD_COLUMNS, "max_temperature_c", "codes", "reasons", "next_step")
+_COLUMNS_ADDED = ("power_share",)  # last, so that the others keep their positions
 
 
 @without_collector()
@@ -50,7 +51,10 @@ def _files(folder: Path, fleet: Fleet) -> Iterator[tuple[Path, str | bytes]]:
         for node in fleet.nodes
     ]
     yield folder / "summary.json", _json({**head, "schema": 1, "nodes": nodes})
-    yield folder / "cards.csv", tables.csv_text(_COLUMNS, (row for node in fleet.nodes for row in _rows(node)))
+    yield (
+        folder / "cards.csv",
+        tables.csv_text((*_COLUMNS, *_COLUMNS_ADDED), (row for node in fleet.nodes for row in _rows(node))),
+    )
     yield (
         folder / "junit.xml",
         tables.junit(f"burnin {fleet.job_id}", {node.host: _cases(node) for node in fleet.nodes}),
@@ -78,6 +82,7 @@ def _rows(node: Node) -> Iterator[list[Any]]:
             " ".join(dict.fromkeys(reason["code"] for reason in part["reasons"])),
             " ".join(reason["message"] for reason in part["reasons"]),
             part["next_step"],
+            *map(part.get, _COLUMNS_ADDED),
         ]
 
 

@@ -12,7 +12,8 @@ from .records import Record
 SCHEMA = 1
 HEALTHS = ("failed", "unknown", "warning", "ok")
 _KINDS = (
-    "unreachable unreadable vanished swapped note health burnin expected probe count driver firmware link_width"
+    "unreachable unreadable vanished swapped note health burnin expected probe count driver firmware link_width "
+    "rdma host"
 ).split()
 
 

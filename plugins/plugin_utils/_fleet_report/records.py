@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._hardware.health import worst
+from ...module_utils._hardware.host import inactive_ports
 from ...module_utils._labels.cards import dig, with_siblings
 from ...module_utils._labels.expect import shortfalls
 from ...module_utils._node.verdicts import place
+from ...module_utils._wording import some
 
 Record = dict[str, Any]
 
@@ -47,6 +49,13 @@ def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapp
         findings.append(finding("burnin", "unknown", f"Its verdicts cannot be read. {facts['burnin']['reason']}"))
     short = "failed" if facts["complete"] else "unknown"
     findings += [finding("expected", short, f"The node falls short: {each}.") for each in shortfalls(facts, expect)]
+    # These are named, and leave the node's health as it is.
+    findings += [finding("host", "ok", f"{each['message']} {each['remedy']}") for each in facts.get("findings", ())]
+    ports = facts.get("rdma_ports") or []
+    # An adapter's Ethernet port is often left without a cable. An InfiniBand port is there to be used.
+    down = inactive_ports([port for port in ports if port["type"] == "infiniband"])
+    if cards and down and expect.get("rdma_ports") is None:
+        findings.append(finding("rdma", "ok", f"These InfiniBand ports are not active: {some(down)}."))
     return {
         **unread(name, "read", None),
         **{key: facts["host"][key] for key in ("hostname", "machine", "serial", "kernel")},

@@ -44,12 +44,19 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Card {{ $labels.index }} of {{ $labels.node }} had an uncorrected ECC error. Drain it and reset it.
-      # By time, since the counter's first value is no increase. The codes left out are mostly a program's fault.
+      # By time, since the counter's first value is no increase. The agent gives each Xid its class.
       - alert: AccelFleetXid
-        expr: time() - accel_fleet_card_xid_last_timestamp_seconds{xid!~"13|31|32|43|45|63|68|69|92"} < 900
+        expr: >-
+          time() - accel_fleet_card_xid_last_timestamp_seconds < 900
+          unless on (node, uuid, xid) accel_fleet_card_xid_class{class=~"ignore|note"}
         labels: {severity: critical}
         annotations:
           summary: Card {{ $labels.index }} of {{ $labels.node }} logged Xid {{ $labels.xid }}.
+      - alert: AccelFleetSxid
+        expr: time() - accel_fleet_nvswitch_sxid_last_timestamp_seconds{class!~"ignore|note"} < 900
+        labels: {severity: critical}
+        annotations:
+          summary: The NVSwitch at {{ $labels.pci_address }} of {{ $labels.node }} logged the fatal SXid {{ $labels.sxid }}.
       - alert: AccelFleetBurninFailed
         expr: accel_fleet_burnin_verdict{verdict="fail"}
         labels: {severity: warning}

@@ -13,7 +13,7 @@ burnin_level: ""
 burnin_devices: [all]
 burnin_expected_cards: "{{ node_labels_expect.count | default('') if node_labels_expect | default({}) is mapping else '' }}"
 burnin_force: false
-burnin_max_temperature: 90
+burnin_max_temperature: ""
 burnin_grace: 3m
 burnin_sample_interval: 5
 burnin_thresholds: {}
@@ -25,6 +25,9 @@ burnin_state_dir: "{{ accel_fleet_state_dir | default('/var/lib/accel-fleet') }}
 burnin_timeout: 60
 burnin_include_devices: "{{ node_labels_include_devices | default([]) }}"
 burnin_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
+burnin_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
+burnin_expected_nvlinks: "{{ node_labels_expect.nvlinks | default('') if node_labels_expect | default({}) is mapping else '' }}"
+burnin_expected_rdma_ports: "{{ node_labels_expect.rdma_ports | default('') if node_labels_expect | default({}) is mapping else '' }}"
 
 # For each host
 burnin_slurm: auto

@@ -75,6 +75,15 @@ argument_specs:
       burnin_exclude_devices:
         description: The option C(exclude_devices) of M(accel.fleet.burnin_run).
         type: raw
+      burnin_xid_classes:
+        description: The option C(xid_classes) of M(accel.fleet.burnin_run).
+        type: raw
+      burnin_expected_nvlinks:
+        description: The option C(expected_nvlinks) of M(accel.fleet.burnin_run).
+        type: raw
+      burnin_expected_rdma_ports:
+        description: The option C(expected_rdma_ports) of M(accel.fleet.burnin_run).
+        type: raw
       burnin_slurm:
         description: Whether to drain and resume the node. V(auto) does where the node has C(scontrol).
         type: raw

@@ -83,6 +83,12 @@ argument_specs:
       idle_holder_exclude_devices:
         description: The option C(exclude_devices) of M(accel.fleet.idle_holder).
         type: raw
+      idle_holder_xid_classes:
+        description: The option C(xid_classes) of M(accel.fleet.idle_holder).
+        type: raw
+      idle_holder_expected_nvlinks:
+        description: The option C(expected_nvlinks) of M(accel.fleet.idle_holder).
+        type: raw
       idle_holder_taint:
         description: Whether to reserve the Node with the taint C(accel.fleet/held=OWNER:NoSchedule) until the hold is stopped.
         type: raw

@@ -27,6 +27,8 @@
     timeout: "{{ idle_holder_timeout }}"
     include_devices: "{{ idle_holder_include_devices }}"
     exclude_devices: "{{ idle_holder_exclude_devices }}"
+    xid_classes: "{{ idle_holder_xid_classes }}"
+    expected_nvlinks: "{{ idle_holder_expected_nvlinks }}"
     _taint: "{{ idle_holder_taint }}"
     _node_name: "{{ idle_holder_node_name }}"
   register: idle_holder_result

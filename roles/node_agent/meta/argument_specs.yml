@@ -72,6 +72,12 @@ argument_specs:
       node_agent_exclude_devices:
         description: The option C(exclude_devices) of M(accel.fleet.node_agent).
         type: raw
+      node_agent_xid_classes:
+        description: The option C(xid_classes) of M(accel.fleet.node_agent).
+        type: raw
+      node_agent_expected_nvlinks:
+        description: The option C(expected_nvlinks) of M(accel.fleet.node_agent).
+        type: raw
       node_agent_monitoring_dir:
         description: The folder on the controller for Prometheus's and Grafana's files. Empty writes none.
         type: raw

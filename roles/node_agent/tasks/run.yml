@@ -23,6 +23,8 @@
     state_dir: "{{ node_agent_state_dir }}"
     include_devices: "{{ node_agent_include_devices }}"
     exclude_devices: "{{ node_agent_exclude_devices }}"
+    xid_classes: "{{ node_agent_xid_classes }}"
+    expected_nvlinks: "{{ node_agent_expected_nvlinks }}"
   register: node_agent_result
 
 - name: Write the files for Prometheus and Grafana

@@ -8,6 +8,7 @@ node_labels_state_dir: "{{ accel_fleet_state_dir | default('/var/lib/accel-fleet
 node_labels_timeout: 60
 node_labels_include_devices: []
 node_labels_exclude_devices: []
+node_labels_xid_classes: {}
 node_labels_node_name: ""
 node_labels_group: default
 node_labels_profiles: []

@@ -30,6 +30,10 @@ argument_specs:
         type: list
         elements: str
         default: []
+      node_labels_xid_classes:
+        description: The option C(xid_classes) of M(accel.fleet.gpu_facts). The other roles take it from here.
+        type: raw
+        default: {}
       node_labels_node_name:
         description: The host's Node. When empty, it is found by hostname, then by address.
         type: str
@@ -54,7 +58,9 @@ argument_specs:
         type: raw
         default: []
       node_labels_expect:
-        description: The C(count), C(product) and C(driver) that the host must have to be C(health=ok).
+        description: >-
+          The C(count), C(product), C(driver), C(firmware), C(nvlinks) and active C(rdma_ports) that the host must have
+          to be C(health=ok).
         type: dict
         default: {}
       node_labels_gfd_mig_strategy:

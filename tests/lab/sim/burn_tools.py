@@ -16,12 +16,13 @@ FOLDERS = {
 }
 
 
-def write(root, machine):
+def write(root, programs, machine):
     for tool in machine.burn_tools:
         if tool not in FOLDERS:
             continue
         cards = [
             {"uuid": getattr(card, "uuid", None), "kfd_id": kfd_id(card), "behaviour": card.under_load}
+            | {"sysfs": str(root / "sys/bus/pci/devices" / card.address), "npu_smi": str(programs / "npu-smi")}
             for card in machine.cards
         ]
         write_launcher(root / FOLDERS[tool] / tool, "burn_tools_program.py", tool, json.dumps(cards))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import gzip
 import json
 import os
+import random
+import signal
 import sys
 import time
 from pathlib import Path
@@ -50,11 +53,39 @@ def all_reduce_perf(cards):
     return 7 * bool(wrong)
 
 
+def replace(path, text):
+    Path(f"{path}.new").write_text(f"{text}\n")
+    os.replace(f"{path}.new", path)
+
+
+def warmth(seconds):
+    """From 0 to about 1, as in nvml.c."""
+    return seconds / (seconds + 1.5) + random.uniform(-0.03, 0.03)
+
+
+def load_ascend(npu_smi, seconds):
+    for second in range(seconds):
+        watts, degrees = random.uniform(330, 345), 41 + round(28 * warmth(second))
+        replace(f"{npu_smi}.sed", f"s/\\| 92.5 /| {watts:.1f}/; s/ 41  / {degrees}  /; s/(\\.0 +\\| )0  /\\1100/")
+        replace(f"{npu_smi}.pid", os.getpid())
+        time.sleep(1)
+
+
+def load_amd(folder, seconds):
+    """`seconds` is how long it has been under load, or None when it is idle again."""
+    idle = seconds is None
+    heat = 0 if idle else round(38000 * warmth(seconds))
+    replace(f"{folder}/gpu_busy_percent", 0 if idle else 100)
+    replace(f"{folder}/hwmon/hwmon3/power1_input", 132_500_000 if idle else random.randint(725, 748) * 10**6)
+    replace(f"{folder}/hwmon/hwmon3/temp2_input", 41000 + heat)
+    replace(f"{folder}/hwmon/hwmon3/temp3_input", 38000 + heat)
+
+
 def ascend_dmi(cards):
     if "-q" not in sys.argv or "ASCEND_TOOLBOX_HOME" not in os.environ:
         return 1
     if "-p" in sys.argv:
-        time.sleep(int(value("--dur")))
+        load_ascend(cards[0]["npu_smi"], int(value("--dur")))
         return 0
     print("Summary:\n    Mode: EP\nHardware:")
     for item in value("-i").split(","):
@@ -68,7 +99,10 @@ def ascend_dmi(cards):
 
 def rvs(cards):
     (action,) = json.loads(Path(value("-c")).read_text())["actions"]
-    (behaviour,) = [card["behaviour"] for card in cards if str(card["kfd_id"]) == action["device"]]
+    (card,) = [card for card in cards if str(card["kfd_id"]) == action["device"]]
+    behaviour = card["behaviour"]
+    signal.signal(signal.SIGTERM, lambda *_details: sys.exit(143))
+    atexit.register(load_amd, card["sysfs"], None)
 
     def say(text):
         now = time.monotonic()
@@ -80,6 +114,7 @@ def rvs(cards):
     say("GFLOPS 5368")
     say("End of GPU ramp up")
     for interval in range(action["duration"] // action["log_interval"]):
+        load_amd(card["sysfs"], interval * action["log_interval"] / 1000)
         time.sleep(action["log_interval"] / 1000)
         say(f"GFLOPS {60000 if behaviour == 'slow' and interval else 100000}")
         if behaviour == "miscompare" and action["self_check"] and interval == 5:

@@ -19,8 +19,6 @@ def write(folder, machine, gpus):
         shutil.copy(library("libcuda.so.1", source, *flags, includes=includes), folder / "libcuda.so.1")
         for version in (11, 12, 13):  # all of them, so that none of this machine's own is found
             (folder / f"libcublas.so.{version}").symlink_to("libcuda.so.1")
-        (folder / "ledger").mkdir()
-        (folder / "ledger").chmod(0o777)
     lines = []
     for gpu in gpus:
         memory = (machine.cuda_mib, 0) if machine.cuda_mib else (gpu.memory - gpu.used - RESERVED_MIB, CONTEXT_MIB)

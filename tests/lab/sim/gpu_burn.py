@@ -7,8 +7,9 @@ import json
 from .program import write_launcher
 
 
-def write(folder, gpus):
+def write(folder, gpus, lib):
     write_launcher(folder / "gpu_burn", "gpu_burn_program.py")
+    (folder / "ledger").symlink_to(lib / "ledger")
     (folder / "compare.ptx").touch()
     (folder / "cards.json").write_text(json.dumps({gpu.uuid: gpu.under_load for gpu in gpus}))
 

@@ -5,8 +5,10 @@ The file cards.json in its working folder says how each card behaves.
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
+import struct
 import subprocess
 import sys
 import time
@@ -24,6 +26,15 @@ def record(percent, processed, rate, errors):
     say(f"\r{percent:.1f}%  proc'd: {processed} ({rate} Gflop/s)   errors: {errors}  temps: 99 C ")
 
 
+def load_the_card(uuid):
+    """An entry of ledger.h, which counts until this process ends. It is locked before readers can find it."""
+    name = f"{uuid}.{os.getpid()}"
+    entry = os.open(f"ledger/.{name}", os.O_WRONLY | os.O_CREAT, 0o644)
+    fcntl.flock(entry, fcntl.LOCK_EX)
+    os.write(entry, struct.pack("3Q", os.getpid(), 8 << 30, 100))
+    os.rename(f"ledger/.{name}", f"ledger/{name}")
+
+
 def main():
     seconds, uuid = int(sys.argv[-1]), os.environ["CUDA_VISIBLE_DEVICES"]
     behaviour = json.loads(Path("cards.json").read_text())[uuid]
@@ -39,6 +50,8 @@ def main():
     say(f"Using compare file: compare.ptx\nBurning for {seconds} seconds.\nGPU 0: Another card (UUID: GPU-0)\n")
     if behaviour == "no_init":
         sys.stderr.write('Couldn\'t init a GPU test: Error in "load module": \n')
+    elif behaviour != "unseen":
+        load_the_card(uuid)
     burn(seconds, behaviour)
     say(
         "\nKilling processes with SIGTERM (soft kill)\n"

@@ -8,6 +8,14 @@ BUSES = ("19", "3b", "4c", "5d", "9b", "bb", "cb", "db", "1a", "3c", "4d", "5e",
 
 
 @dataclass
+class Bridge:
+    address: str
+    vendor: str = "1000"
+    width: int = 16
+    has_acs: bool = False
+
+
+@dataclass
 class Function:
     """A PCI function. `fault` is one of lost, hang and error."""
 
@@ -18,8 +26,11 @@ class Function:
     driver: str | None = None
     physfn: bool = False
     fault: str | None = None
-    # miscompare, die, hang, freeze, slow, no_init, flood, and those in cuda.cpp
+    # miscompare, die, hang, freeze, slow, no_init, flood, unseen, light, and those in cuda.cpp
     under_load: str = "healthy"
+    # The bridges above it, from the root port down. A function without any lies flat in sysfs.
+    bridges: tuple[Bridge, ...] = ()
+    slot: str | None = None
 
 
 @dataclass
@@ -54,6 +65,14 @@ class NvidiaGpu(Function):
     memory_temperature: int = 0
     fan: tuple[int, int] | None = None  # percent and rpm
     process_loads: dict[int, int] = field(default_factory=dict)
+    persistence: bool = True
+    virtualization: str = "None"  # or Pass-Through, or VGPU
+    licensed: bool = True
+    inforom_corrupt: bool = False
+    fabric_mask: int = 0
+    remapped_rows: int = 0
+    slowdown_us: tuple[int, int, int] = (0, 0, 0)  # by the driver for heat, by the hardware for heat, and for power
+    has_margins: bool = False  # it gives its temperature limits only as distances
     nvlink_errors: tuple[int, int, int] = (0, 0, 0)  # replays, recoveries and CRC errors, on each link
 
     @property
@@ -116,6 +135,7 @@ class Machine:
     cuda_mib: int | None = None  # less than the card has, for kernels that go through all of it on this machine's CPU
     has_cublas: bool = True
     burn_tools: tuple[str, ...] = ("gpu_burn",)  # and those of burn_tools.py
+    iommu: str | None = None  # the type of the cards' groups
     rdma: tuple[tuple[str, str, str], ...] = ()  # link layer, state, rate
 
 

@@ -29,18 +29,18 @@ class SimulatedNode:
         for stale in (self.bin / "nvidia-smi", self.bin / "npu-smi", self.lib / "pynvml.py"):
             stale.unlink(missing_ok=True)
         sysfs.write(self.root, machine)
-        burn_tools.write(self.root, machine)
+        burn_tools.write(self.root, self.bin, machine)
         gpus = [card for card in machine.cards if isinstance(card, NvidiaGpu)]
         chips = [card for card in machine.cards if isinstance(card, AscendChip)]
         if machine.has_tools and gpus:
             bound = [gpu for gpu in gpus if gpu.driver == "nvidia"]
             nvidia_smi.write(self.bin / "nvidia-smi", machine, bound)
+            nvml.write(self.lib, machine, bound)
             if "gpu_burn" in machine.burn_tools:
-                gpu_burn.write(self.gpu_burn, bound)
+                gpu_burn.write(self.gpu_burn, bound, self.lib)
             if machine.has_cuda:
                 cuda.write(self.lib, machine, bound)
             if machine.has_binding:
-                nvml.write(self.lib, machine, bound)
                 (self.lib / "pynvml.py").symlink_to(importlib.util.find_spec("pynvml").origin)
         if machine.has_tools and chips:
             npu_smi.write(self.bin / "npu-smi", machine, chips)

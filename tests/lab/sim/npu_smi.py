@@ -8,6 +8,8 @@ INVALID_CARD = Answer("Invalid card id.\nError parameter of -i\n", 215)
 NO_DCMI = Answer(
     "DrvMngGetConsoleLogLevel failed. (g_conLogLevel=3)\ndcmi module initialize failed. ret is -8005\n", 187
 )
+# ascend-dmi's stand-in keeps its process id and a script for sed in these files while it loads the chips.
+UNDER_LOAD = ('{ read -r pid < "$0.pid" && kill -0 "$pid"; } 2>/dev/null', '/bin/sed -E -f "$0.sed"')
 RULE = "+" + "=" * 27 + "+" + "=" * 15 + "+" + "=" * 52 + "+"
 
 
@@ -17,7 +19,10 @@ def write(path, machine, all_chips):
         return
     chips = [chip for chip in all_chips if chip.fault != "lost"]
     stuck = any(chip.fault == "hang" for chip in chips)
-    answers = {"info": HANG if stuck else Answer(_table(machine, chips)), "info -m": Answer(_map(chips))}
+    answers = {
+        "info": HANG if stuck else Answer(_table(machine, chips), altered=UNDER_LOAD),
+        "info -m": Answer(_map(chips)),
+    }
     for card in {chip.card for chip in chips if not chip.fault}:
         answers.update(_card_answers(machine, [chip for chip in chips if chip.card == card]))
     write_program(path, answers, HANG if stuck else INVALID_CARD)
@@ -109,6 +114,8 @@ def _card_answers(machine, chips):
     first = chips[0]
     ids = [f"0x{each.upper()}" for each in f"{first.ids}:{first.subsystem}".split(":")]
     card = {
+        "Product Name": "IT21HMDC_Bin6",
+        "Slot ID": first.card,
         "Serial Number": f"0339SIM{first.card:05}",
         "Software Version": machine.driver_version,
         "Firmware Version": machine.firmware,
@@ -127,6 +134,7 @@ def _card_answers(machine, chips):
             lambda chip: {"DDR Capacity(MB)": 0, "HBM Capacity(MB)": chip.memory, "Aicore Usage Rate(%)": 0}
         ),
         "temp": by_chip(lambda chip: {"NPU Temperature (C)": 41}),
+        "memory": by_chip(lambda chip: {"HBM Capacity(MB)": chip.memory, "HBM Temperature(C)": 39}),
         "proc-mem": by_chip(lambda chip: {}),
         "ecc": by_chip(
             lambda chip: {"HBM Single Bit Error Count": 0, "HBM Double Bit Error Count": chip.ecc_uncorrected}

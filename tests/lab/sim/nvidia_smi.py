@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from .program import HANG, Answer, write_program
+import shlex
+
+from .nvml import IDLE_MHZ
+from .program import HANG, Answer, command_for, write_program
 
 REASONS = (
     "gpu_idle applications_clocks_setting sw_power_cap hw_slowdown sync_boost sw_thermal_slowdown "
@@ -26,6 +29,14 @@ def write(path, machine, gpus):
     answers = _answers(machine, numbered, "")
     for index, gpu in numbered:
         answers.update(_answers(machine, [(index, gpu)], f" -i {gpu.address}"))
+    lib = path.parent.with_name("lib")
+    under_load = (
+        f'set -- {shlex.quote(str(lib))}/ledger/*; [ -e "$1" ]',
+        command_for("nvidia_smi_load.py", str(lib / "libsmi.so"), *(gpu.uuid for gpu in gpus)),
+    )
+    answers.update({query: each._replace(altered=under_load) for query, each in answers.items() if "-x" in query})
+    corrupt = [f"WARNING: infoROM is corrupted at gpu {gpu.address.upper()}\n" for gpu in gpus if gpu.inforom_corrupt]
+    answers[""] = answers["-L"] if any(gpu.fault for gpu in gpus) else Answer("".join(corrupt), 14 if corrupt else 0)
     write_program(path, answers, Answer("No devices were found\n", 6))
 
 
@@ -100,7 +111,7 @@ def _gpu(gpu):
     }
     rows = {
         "remapped_row_corr": 0,
-        "remapped_row_unc": 0,
+        "remapped_row_unc": gpu.remapped_rows,
         "remapped_row_pending": "Yes" if gpu.remap_pending else "No",
         "remapped_row_failure": "Yes" if gpu.remap_failure else "No",
     }
@@ -120,7 +131,19 @@ def _gpu(gpu):
         "uuid": gpu.uuid,
         "minor_number": int(gpu.address[5], 16),
         "vbios_version": "96.00.99.00.01",
-        "gpu_virtualization_mode": {"virtualization_mode": "None"},
+        "gpu_virtualization_mode": {"virtualization_mode": gpu.virtualization},
+        "vgpu_software_licensed_product": {
+            "license_status": "Licensed (Expiry: 2030-1-1 0:0:0 GMT)" if gpu.licensed else "Unlicensed (Restricted)"
+        }
+        if gpu.virtualization == "VGPU"
+        else None,
+        "board_part_number": "692-2G520-0200-000",
+        "platformInfo": {"module_id": int(gpu.address[5], 16) % 8 + 1},
+        "persistence_mode": "Enabled" if gpu.persistence else "Disabled",
+        "clocks_event_reasons_counters": {
+            f"clocks_event_reasons_counters_{name}": f"{spent} us"
+            for name, spent in zip(("sw_therm_slowdown", "hw_therm_slowdown", "hw_power_brake"), gpu.slowdown_us)
+        },
         "gpu_recovery_action": "None",
         "pci": {
             "pci_device_id": (gpu.ids[5:] + gpu.ids[:4]).upper(),
@@ -143,8 +166,8 @@ def _gpu(gpu):
             "aggregate": {**ecc, "sram_threshold_exceeded": "Yes" if gpu.unrepairable else "No"},
         },
         "remapped_rows": rows if gpu.capability >= (8, 0) and not gpu.mig else None,
-        "temperature": {"gpu_temp": "Unknown Error" if gpu.fault == "error" else f"{gpu.temperature} C"},
-        "clocks": {"sm_clock": "1980 MHz"},
+        "temperature": _temperature(gpu),
+        "clocks": {"sm_clock": f"{IDLE_MHZ} MHz"},
         "gpu_power_readings": {
             "average_power_draw": "68.57 W",
             "instant_power_draw": "68.92 W",
@@ -155,7 +178,7 @@ def _gpu(gpu):
             "status": "Success" if gpu.fabric_state == 3 else None,
             "cliqueId": gpu.clique,
             "clusterUuid": gpu.cluster_uuid,
-            "health": {"summary": None},
+            "health": _fabric_health(gpu.fabric_mask),
         },
         "processes": {
             "process_info": [
@@ -163,6 +186,29 @@ def _gpu(gpu):
                 for pid, name, used in gpu.processes
             ]
         },
+    }
+
+
+def _temperature(gpu):
+    if gpu.has_margins:
+        margins = {"max": -8, "slow": -2, "max_gpu": 0, "max_mem": 0}
+        limits = {"tlimit": 87 - gpu.temperature, **{f"{name}_tlimit_threshold": c for name, c in margins.items()}}
+    else:
+        limits = {"max_threshold": 95, "slow_threshold": 89, "max_gpu_threshold": 87, "max_mem_threshold": 95}
+    return {
+        "gpu_temp": "Unknown Error" if gpu.fault == "error" else f"{gpu.temperature} C",
+        **{f"gpu_temp_{name}": f"{degrees} C" for name, degrees in limits.items()},
+        "memory_temp": f"{gpu.memory_temperature} C" if gpu.memory_temperature else None,
+    }
+
+
+def _fabric_health(mask):
+    flags = ("route_recovery_in_progress", "route_unhealthy", "access_timeout_recovery")
+    return {
+        "summary": None,
+        "bandwidth": (None, "Degraded", "Full")[mask & 3],
+        **{name: (None, "True", "False")[mask >> 2 * n & 3] for n, name in enumerate(flags, 1)},
+        "incorrect_configuration": (None, "None", "Incorrect System GUID")[mask >> 8 & 15],
     }
 
 

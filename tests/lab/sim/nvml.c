@@ -3,7 +3,8 @@
  * Every call looks its answer up in the file nvml.state beside the library, so a test can change a running node.
  * A line is "<handle> <key> <value>"; handle 0 is the system. A missing line means "not supported".
  * The values "!<code>", "!hang" and "!crash" are faults, and under the key "*" they apply to every call.
- * What real processes take through the simulated libcuda is added from ledger.h.
+ * What real processes take through the simulated libcuda or gpu_burn is added from ledger.h, and its load raises the
+ * card's power, clock and temperature.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -132,12 +133,70 @@ static const Ledger *ledger_of(Handle handle)
 #define INDEXED(name) \
     int nvmlDeviceGet##name(Handle h, unsigned i, unsigned *out) { return uints(h, indexed(#name, i), out, 1); }
 
-TEXT(Name) TEXT(UUID) TEXT(Serial) TEXT(VbiosVersion)
-UINT(MinorNumber) UINT(VirtualizationMode) UINT(PowerUsage) UINT(EnforcedPowerLimit) UINT(MaxMigDeviceCount)
+TEXT(Name) TEXT(UUID) TEXT(Serial) TEXT(VbiosVersion) TEXT(BoardPartNumber)
+UINT(MinorNumber) UINT(VirtualizationMode) UINT(EnforcedPowerLimit) UINT(MaxMigDeviceCount)
 UINT(CurrPcieLinkGeneration) UINT(MaxPcieLinkGeneration) UINT(CurrPcieLinkWidth) UINT(MaxPcieLinkWidth)
-UINT(ComputeMode) UINT(FanSpeed) UINT(PcieReplayCounter) UINT(GpuInstanceId) UINT(ComputeInstanceId)
+UINT(ModuleId) UINT(PersistenceMode) UINT(ComputeMode) UINT(FanSpeed) UINT(PcieReplayCounter) UINT(GpuInstanceId) UINT(ComputeInstanceId)
 PAIR(CudaComputeCapability) PAIR(EccMode) PAIR(MigMode)
-INDEXED(Temperature) INDEXED(ClockInfo) INDEXED(NvLinkState)
+INDEXED(TemperatureThreshold) INDEXED(NvLinkState)
+
+static double load_of(const Ledger *ledger) { return ledger->busy_percent > 100 ? 1 : ledger->busy_percent / 100.0; }
+
+/* From -1 to 1. It is a card's own, and holds for a quarter of a second. */
+static double noise(Handle h)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    u64 mixed = (now.tv_sec * 4 + now.tv_nsec / 250000000 + h * 7919) * 0x9E3779B97F4A7C15ull;
+    return ((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9ull >> 54) / 511.5 - 1;
+}
+
+/* A lab's burn lasts seconds, so the card warms in seconds. Cards further back in the airflow get warmer. */
+static unsigned warmed(Handle h, unsigned described, double more)
+{
+    const Ledger *ledger = ledger_of(h);
+    double rise = (30 + more + h / 100 % 4 * 2 + noise(h)) * ledger->busy_s / (ledger->busy_s + 1.5);
+    unsigned loaded = (unsigned)(34 + rise * load_of(ledger));
+    return ledger->busy_percent && described && loaded > described ? loaded : described;
+}
+
+int nvmlDeviceGetTemperature(Handle h, unsigned sensor, unsigned *out)
+{
+    int result = uints(h, indexed("Temperature", sensor), out, 1);
+    *out = result ? *out : warmed(h, *out, 0);
+    return result;
+}
+
+int nvmlDeviceGetPowerUsage(Handle h, unsigned *out)
+{
+    unsigned limit, percent = 98;
+    int result = uints(h, "PowerUsage", out, 1);
+    double load = load_of(ledger_of(h));
+    if (!result && load && !uints(h, "EnforcedPowerLimit", &limit, 1)) {
+        uints(h, "LoadedPowerPercent", &percent, 1);
+        *out = (unsigned)(*out + (limit * (percent + 1.5 * noise(h)) / 100 - *out) * load);
+    }
+    return result;
+}
+
+int nvmlDeviceGetClockInfo(Handle h, unsigned domain, unsigned *out)
+{
+    int result = uints(h, indexed("ClockInfo", domain), out, 1);
+    const Ledger *ledger = ledger_of(h);
+    if (!result && ledger->count) /* any context raises it, and the power limit then takes some back, in steps of 15 */
+        *out = 1980 - 15 * (unsigned)(load_of(ledger) * (12 + 3 * noise(h)));
+    return result;
+}
+
+int nvmlDeviceValidateInforom(Handle h) { unsigned unused; return uints(h, "Inforom", &unused, 1); }
+int nvmlDeviceGetMarginTemperature(Handle h, unsigned *out) { return uints(h, "Margin", out + 1, 1); }
+
+/* Whether licensing applies, the number of features, then the first one's code and state. */
+int nvmlDeviceGetGridLicensableFeatures_v4(Handle h, unsigned *out)
+{
+    out[0] = out[1] = 1;
+    return uints(h, "Licensed", out + 3, 1);
+}
 
 int nvmlInitWithFlags(unsigned flags)
 {
@@ -202,6 +261,7 @@ int nvmlDeviceGetTotalEccErrors(Handle h, unsigned uncorrected, unsigned aggrega
 int nvmlDeviceGetRemappedRows(Handle h, unsigned *correctable, unsigned *uncorrectable, unsigned *pending, unsigned *failure)
 {
     *correctable = *uncorrectable = 0;
+    uints(h, "UncorrectableRows", uncorrectable, 1);
     return pair(h, "RemappedRows", pending, failure);
 }
 
@@ -226,17 +286,23 @@ int nvmlDeviceGetGpuFabricInfoV(Handle h, FabricInfo *out)
     int result = uints(h, "ClusterUuid", bytes, 16);
     for (int i = 0; i < 16; i++)
         out->uuid[i] = (unsigned char)bytes[i];
+    uints(h, "FabricHealthMask", &out->health_mask, 1);
     return result ? result : pair(h, "Fabric", &out->clique, &out->state);
 }
 
 typedef struct { unsigned version; u64 counts[11]; unsigned exceeded; } SramStatus;
 int nvmlDeviceGetSramEccErrorStatus(Handle h, SramStatus *out) { return uints(h, "SramThresholdExceeded", &out->exceeded, 1); }
 
+enum { UNSIGNED_LONG_LONG = 3, SIGNED_INT = 5, MEMORY_TEMPERATURE = 82 };
 typedef struct { unsigned id, scope; int64_t timestamp, latency; unsigned type, result; u64 value; } FieldValue;
 int nvmlDeviceGetFieldValues(Handle h, int count, FieldValue *fields)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         fields[i].result = (unsigned)numbers(h, indexed("Field", fields[i].id), &fields[i].value, 1);
+        fields[i].type = fields[i].id >= 193 && fields[i].id <= 196 ? SIGNED_INT : UNSIGNED_LONG_LONG;
+        if (fields[i].id == MEMORY_TEMPERATURE && !fields[i].result)
+            fields[i].value = warmed(h, (unsigned)fields[i].value, 8);
+    }
     return SUCCESS;
 }
 

@@ -9,14 +9,18 @@ from pathlib import Path
 from .compiled import library
 
 LEDGER = Path(__file__).with_name("ledger.h")
-RESERVED_MIB = 480
+RESERVED_MIB, IDLE_MHZ = 480, 345
 DRIVER_FAULTS = {"mismatch": "!18", "not_loaded": "!9", "hang": "!hang", "crash": "!crash"}
 
 
 def write(folder, machine, gpus):
-    if not (folder / "libnvidia-ml.so.1").exists():
-        built = library("libnvidia-ml.so.1", Path(__file__).with_suffix(".c"), includes=(LEDGER,))
-        shutil.copy(built, folder / "libnvidia-ml.so.1")
+    """A node without the binding has the library under a name that only its nvidia-smi knows."""
+    built = library("libnvidia-ml.so.1", Path(__file__).with_suffix(".c"), includes=(LEDGER,))
+    for name in ("libsmi.so", "libnvidia-ml.so.1") if machine.has_binding else ("libsmi.so",):
+        if not (folder / name).exists():
+            shutil.copy(built, folder / name)
+    (folder / "ledger").mkdir(exist_ok=True)
+    (folder / "ledger").chmod(0o777)
     system = {
         "Init": DRIVER_FAULTS.get(machine.driver_fault, 0),
         "DriverVersion": machine.driver_version,
@@ -49,6 +53,12 @@ def write(folder, machine, gpus):
     os.replace(folder / "nvml.new", folder / "nvml.state")
 
 
+def _limits(gpu):
+    if gpu.has_margins:  # signed fields, as 32 bits
+        return {"Margin": 87 - gpu.temperature, "Field.193": 2**32 - 8, "Field.194": 2**32 - 2, "Field.196": 0}
+    return {f"TemperatureThreshold.{number}": limit for number, limit in enumerate((95, 89, 95, 87))}
+
+
 def _gpu(gpu):
     total, used, reserved = (gpu.memory or 0) << 20, gpu.used << 20, RESERVED_MIB << 20
     free = total - used - reserved
@@ -59,7 +69,16 @@ def _gpu(gpu):
         "Serial": gpu.serial,
         "VbiosVersion": "96.00.99.00.01",
         "MinorNumber": int(gpu.address[5], 16),
-        "VirtualizationMode": 0,
+        "VirtualizationMode": ("None", "Pass-Through", "VGPU").index(gpu.virtualization),
+        "BoardPartNumber": "692-2G520-0200-000",
+        "ModuleId": int(gpu.address[5], 16) % 8 + 1,
+        "PersistenceMode": int(gpu.persistence),
+        "Inforom": "!14" if gpu.inforom_corrupt else 0,
+        "Licensed": int(gpu.licensed) if gpu.virtualization == "VGPU" else None,
+        **_limits(gpu),
+        **{f"Field.{field}": 1000 * spent for field, spent in zip((269, 270, 271), gpu.slowdown_us)},
+        "FabricHealthMask": gpu.fabric_mask,
+        "UncorrectableRows": gpu.remapped_rows,
         "ComputeMode": 3 * gpu.is_exclusive,
         "BusId": f"0000{gpu.address.upper()}",
         "PciDeviceId": f"0x{gpu.ids[5:]}{gpu.ids[:4]}",
@@ -73,9 +92,10 @@ def _gpu(gpu):
         "MemoryInfo_v2": "!4" if gpu.denies_memory else gpu.memory and f"{total} {reserved} {free} {used}",
         "UtilizationRates": None if gpu.mig else f"{gpu.utilization} 0",
         "Temperature.0": "!999" if gpu.fault == "error" else gpu.temperature,
-        "ClockInfo.1": 1980,
+        "ClockInfo.1": IDLE_MHZ,
         "PcieReplayCounter": gpu.replays,
         "PowerUsage": gpu.milliwatts,
+        "LoadedPowerPercent": 20 if gpu.under_load == "light" else None,
         "EnforcedPowerLimit": gpu.power_limit * 1000,
         "CurrPcieLinkWidth": gpu.link_width,
         "ClocksEventReasons": gpu.throttle,

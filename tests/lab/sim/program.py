@@ -15,6 +15,8 @@ class Answer(NamedTuple):
     text: str = ""
     code: int = 0
     hangs: bool = False
+    # A test in the shell's words, and a command for the text to pass through while that holds.
+    altered: tuple[str, str] | None = None
 
 
 HANG = Answer(hangs=True)
@@ -23,7 +25,10 @@ HANG = Answer(hangs=True)
 def _replay(answer):
     if answer.hangs:  # as near to a process stuck in the kernel as one can get here
         return "trap '' TERM; echo $$ >> \"$0.hung\"; exec /bin/sleep 600"
-    return f"printf %s {shlex.quote(answer.text)}; exit {answer.code}"
+    printing = 'printf %s "$text"'
+    if answer.altered:
+        printing = f"if {answer.altered[0]}; then {printing} | {answer.altered[1]}; else {printing}; fi"
+    return f"text={shlex.quote(answer.text)}; {printing}; exit {answer.code}"
 
 
 def write_program(path, answers, otherwise):
@@ -32,9 +37,13 @@ def write_program(path, answers, otherwise):
     path.chmod(0o755)
 
 
+def command_for(script, *arguments):
+    return shlex.join([sys.executable, "-IS", str(Path(__file__).with_name(script)), *arguments])
+
+
 def write_launcher(path, script, *arguments):
     """For a stand-in that has to compute its answer: a script of this folder."""
-    command = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name(script)), *arguments])
+    command = command_for(script, *arguments)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     path.chmod(0o755)

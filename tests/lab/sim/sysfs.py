@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 import uuid
 
 from .machines import AmdGpu, Function
@@ -29,6 +30,7 @@ def write(root, machine):
     _write(root, {"proc/sys/kernel/random/boot_id": uuid.uuid4(), "dev/kmsg": "6,1,0,-;Linux version 6.8.0"})
     devices = root / "sys/bus/pci/devices"
     for function in {each.address: each for each in (*BASEBOARD, *machine.others, *machine.cards)}.values():
+        _place(root, function, machine)
         _write_function(devices / function.address, function)
         if isinstance(function, AmdGpu) and function.driver == "amdgpu":
             _write(root / "sys/module/amdgpu", {"version": machine.driver_version})
@@ -42,6 +44,28 @@ def write(root, machine):
         (adapter / "device").symlink_to(devices / BASEBOARD[-1].address)
 
 
+def _place(root, function, machine):
+    """Puts a function below its bridges, in its slot and in its IOMMU group."""
+    folder, devices = root / "sys/devices/pci0000:00", root / "sys/bus/pci/devices"
+    devices.mkdir(parents=True, exist_ok=True)
+    for bridge in function.bridges:
+        folder /= bridge.address
+        if not folder.exists():
+            _write_function(folder, Function(f"{bridge.vendor}:c030", "0604", bridge.address))
+            _write(folder, {"current_link_width": bridge.width})
+            # Advanced error reporting, which points to ACS.
+            capabilities = struct.pack("<I60xIHH", 0x1 | 0x140 << 20, 0xD, 0x1F, 0x1D if bridge.has_acs else 0)
+            (folder / "config").write_bytes(bytes(0x100) + capabilities)
+            (devices / bridge.address).symlink_to(os.path.relpath(folder, devices))
+    if function.bridges:
+        (folder / function.address).mkdir()
+        (devices / function.address).symlink_to(os.path.relpath(folder / function.address, devices))
+    if function.slot:
+        _write(root / "sys/bus/pci/slots" / function.slot, {"address": function.address[:-2]})
+    if machine.iommu:
+        _write(devices / function.address, {"iommu_group/type": machine.iommu})
+
+
 def _write_function(folder, function):
     ids = f"{function.ids}:{function.subsystem}".split(":")
     _write(
@@ -49,6 +73,7 @@ def _write_function(folder, function):
         {name: f"0x{value}" for name, value in zip(("vendor", "device", "subsystem_vendor", "subsystem_device"), ids)},
     )
     _write(folder, {"class": f"0x{function.class_id}00", "numa_node": int(function.address[5] > "7")})
+    _write(folder, {"local_cpulist": "48-95" if function.address[5] > "7" else "0-47"})
     for when in ("current", "max"):
         _write(folder, {f"{when}_link_speed": "16.0 GT/s PCIe", f"{when}_link_width": 16})
     if function.driver:
@@ -81,8 +106,12 @@ def _write_amdgpu(folder, gpu):
         "gpu_busy_percent": 0,
         "current_compute_partition": "SPX",
         "current_memory_partition": "NPS1",
-        "ras/umc_err_count": f"ue: {gpu.ecc_uncorrected}\nce: 2",
-        "ras/gfx_err_count": "ue: 0\nce: 1",
+        "product_number": "102-G30211-00",
+        "ras/aca_umc": f"ue: {gpu.ecc_uncorrected}\nce: 2\nde: 0",
+        "ras/aca_gfx": "ue: 0\nce: 1\nde: 0",
+        "hwmon/hwmon3/temp2_crit": 100000,
+        "hwmon/hwmon3/temp2_emergency": 110000,
+        "hwmon/hwmon3/temp3_crit": 105000,
         "hwmon/hwmon3/temp2_input": 41000,
         "hwmon/hwmon3/temp3_input": 38000,
         "hwmon/hwmon3/power1_input": 132_500_000,

@@ -14,6 +14,12 @@ VENDOR = "huawei"
 
 _HOME = "usr/local/Ascend"
 _SHORTEST_S, _LONGEST_S = 60, 604800
+_THOROUGH = ("standard", "soak")
+# The diagnoses of a chip's links, and the families that may have each. Some boards lack them, and skip them.
+_LINKS = {
+    "network": ("ascend-910", "ascend-910b", "ascend-910c"),
+    "signalQuality": ("ascend-310p", "ascend-910b", "ascend-910c"),
+}
 _WITH_ENVIRONMENT = 'for each in "$1" "$2"; do [ -r "$each" ] && . "$each"; done; shift 2; exec "$@"'
 _STATUS = re.compile(r"\b(PASS|HEALTH|SKIP|FAIL|ERROR|(?:[A-Z]+_)?WARN)\b")
 _GOOD = frozenset(("PASS", "HEALTH"))
@@ -25,7 +31,7 @@ def find(root: Path, tool_path: str | None) -> str:
 
 
 def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
-    duration, level = step["duration"], step["level"] or 2
+    duration, level = step["duration"], step["level"] or (3 if step.get("preset") in _THOROUGH else 2)
     if not _SHORTEST_S <= duration <= _LONGEST_S:
         raise FleetError(f"duration is {duration} s. ascend-dmi takes from 1m to 7d.")
     if step["some_left_out"]:
@@ -40,6 +46,9 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
         checks_stage(cards, 900 if level > 1 else 120, 3 * 3600, part="diagnosis", level=min(level, 2), items=items),
     ]
     stressed = ["aicore"] * (level >= 3 and not inference) + [memory] * (level >= 4)
+    links = [item for item, families in _LINKS.items() if all(card["family"] in families for card in cards)]
+    if links and level >= 3:
+        found.append(checks_stage(cards, 120, 3600, part="links", items=links))
     return found + [checks_stage(cards, 1800, 6 * 3600, part=f"{item} stress", items=[item]) for item in stressed]
 
 
@@ -102,6 +111,9 @@ class Diagnosis(LineReader):
             work.find(
                 "check_failed" if own else "node_check_failed", f"{item}: {bad}. {own or 'It names no chip.'}", item
             )
+        elif "SKIP" in statuses and item in map(str.lower, _LINKS):
+            work.unchecked.append(f"ascend-dmi's {item}, which it skipped")
+            work.nothing_to_test = True
         elif "SKIP" in statuses:
             work.find("skipped", f"ascend-dmi skipped {item}.")
         elif statuses and not own:

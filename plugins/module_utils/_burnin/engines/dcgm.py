@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..._errors import FleetError
 from ..._hardware.isolation import Deadline, in_processes
 from ..._hardware.programs import Output, Tool
+from ..._hardware.tables import dcgm_errors
 from .interface import Launch, Record, Work, checks_stage, locate
 
 VENDOR = "nvidia"
@@ -22,7 +23,6 @@ _LEVELS = {
     3: (1200, 5400, ("diagnostic", "targeted_stress", "targeted_power")),
     4: (6000, 18000, ("memtest",)),
 }
-_CONFIGURATION, _SOFTWARE_CATEGORIES = 5, range(3, 9)
 _MOST_BYTES = 8 << 20
 _HOST_BANDWIDTH = re.compile(r"Host to GPU bandwidth:\s*([0-9]{1,6}(?:\.[0-9]+)?) GB/s")
 
@@ -60,15 +60,16 @@ def _ids(program: str) -> dict[str, str]:
 
 def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
     command = [stage["program"], "diag", "-r", str(stage["level"]), "-j", "-i", ",".join(stage["ids"])]
-    return [Launch(cards, command, Report(stage["ids"], stage["level"]))]
+    without_ecc = [own for own, card in zip(stage["ids"], cards) if not (card["ecc"] or {}).get("enabled")]
+    return [Launch(cards, command, Report(stage["ids"], stage["level"], without_ecc))]
 
 
 class Report:
     """Keeps the JSON until it is whole."""
 
-    def __init__(self, ids: Sequence[str], level: int) -> None:
+    def __init__(self, ids: Sequence[str], level: int, without_ecc: Collection[str] = ()) -> None:
         self._text = bytearray()
-        self._level, self._ids = level, list(ids)
+        self._level, self._ids, self._without_ecc = level, list(ids), without_ecc
         self._cards = [Work() for _id in ids]
 
     def work(self, member: int = 0) -> Work:
@@ -98,9 +99,11 @@ class Report:
             for work in self._cards:
                 work.claims = "others_faulty"
         needed = [name for level, (*_times, names) in _LEVELS.items() if level <= self._level for name in names]
-        for work in self._cards:
+        for own, work in zip(self._ids, self._cards):
             failed = any(code == "check_failed" for code, _message in work.findings)
-            missing = [name for name in needed if name not in work.passed]
+            # With ECC off DCGM skips its memory test, which is then named as not checked.
+            excused = [*work.passed, *(["memory"] if own in self._without_ecc else [])]
+            missing = [name for name in needed if name not in excused]
             if missing and not failed:
                 work.find("skipped", f"dcgmi did not pass these tests of level {self._level}: {', '.join(missing)}.")
 
@@ -148,13 +151,17 @@ def _result(work: Work, name: str, result: Record, deployment: bool, failure: st
         return
     for warning in warnings or [{}] * (status != "pass"):
         text = str(warning.get("warning") or warning.get("warnings") or status)
-        category = warning.get("error_category")
+        error_id, severity, category = (warning.get(f"error_{key}") for key in ("id", "severity", "category"))
+        meaning = dcgm_errors.meaning(error_id, severity, category, text)
         # Before 3.3 nothing but the test's name tells a setup fault from worn memory.
-        software = category in _SOFTWARE_CATEGORIES if category else deployment and "retirement" not in name
-        if deployment and (warning.get("error_severity") == _CONFIGURATION or name == "persistence_mode"):
+        if not meaning and deployment and "retirement" not in name:
+            meaning = "setup"
+        if deployment and (meaning == "configuration" or name == "persistence_mode"):
             code = "check_warned"  # what it kept from running is missed as skipped
-        elif software or warning.get("error_severity") == _CONFIGURATION:
+        elif meaning in ("setup", "configuration"):
             code = "setup"
+        elif meaning == "watch" and status != "pass":
+            code = "check_warned"
         else:
             code = {"fail": failure, "warn": "check_warned", "pass": "not_understood"}[status]
         work.find(code, f"{name}: {text}", name if code == failure else None)

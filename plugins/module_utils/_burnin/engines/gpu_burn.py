@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..._errors import FleetError
+from ..._hardware.nvidia.backend import find_smi
 from .interface import Launch, LineReader, Record, Work, check_memory, load_stage, locate, memory_text
 
 VENDOR = "nvidia"
 
 _PRECISION_FLAGS = {"fp32": [], "fp64": ["-d"], "tensor": ["-tc"]}
 _COMPLAINTS_KEPT = 5
-_RECORD = re.compile(r"([0-9]{1,4}\.[0-9])% +proc'd: (.*?) +errors: (.*?) *temps:(.*)")
+# Other cards reach at most about 2 TFLOP/s in fp64. A batch has a product of 1.1 TFLOP for each 512 MiB.
+_FAST_FP64, _CUT_DOWN = ("6.0", "7.0", "8.0", "9.0", "10.0"), r"\b(H20|H800)\b"
+_SLOW_PRODUCT_S, _FP64_MATRIX_MIB, _LEAST_BATCHES = 0.55, 512, 3
+_RECORD = re.compile(r"(-?[0-9]{1,12}\.[0-9])% +proc'd: (.*?) +errors: (.*?) *temps:(.*)")
 _BATCHES = re.compile(r"(-?[0-9]{1,12}) \(([0-9]{1,12}|-?inf|-?nan) Gflop/s\)")
 # A dash followed by a space separates the columns. One followed by a digit is a counter that overflowed.
 _ERRORS = re.compile(r"(-?[0-9]{1,20})(?: +\((WARNING|DIED)!\))?")
@@ -31,7 +37,26 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
     for card in cards:
         # Two inputs and two results: with a single result there is nothing to compare, and every card is OK.
         check_memory(step, card, 2048 if step["precision"] == "fp64" else 1024)
+        if step["precision"] == "fp64" and not has_fast_fp64(card):
+            _refuse_slow_batches(step, card)
+    if not find_smi(root):
+        raise FleetError("gpu_burn crashes without nvidia-smi. Install the driver's utilities, or use builtin.")
     return [load_stage(step, cards)]
+
+
+def has_fast_fp64(card: Record) -> bool:
+    """Return True also for a card whose kind is not known."""
+    return card["compute_capability"] in (None, *_FAST_FP64) and not re.search(_CUT_DOWN, card["product"] or "")
+
+
+def _refuse_slow_batches(step: Record, card: Record) -> None:
+    memory_mib = step["memory"].get("mib") or (card["memory_total_mib"] or 0) * step["memory"]["percent"] // 100
+    least_s = _LEAST_BATCHES * _SLOW_PRODUCT_S * (memory_mib // _FP64_MATRIX_MIB - 2)
+    if step["duration"] < least_s:
+        raise FleetError(
+            f"{card['product']} is slow in fp64, and needs over {least_s:.0f} s for {_LEAST_BATCHES} batches. Choose "
+            "the precision fp32, a longer duration or less memory."
+        )
 
 
 def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
@@ -41,7 +66,12 @@ def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -
     home = next((each for each in homes if any(each.glob("compare.*"))), homes[0])
     # The time must come last. Columns do not say which card they are, so each process sees one.
     flags = ["-m", memory_text(stage["memory"]), *_PRECISION_FLAGS[stage["precision"]], str(stage["duration"])]
-    return [Launch([card], [program, *flags], Output(), {"CUDA_VISIBLE_DEVICES": card["uuid"]}, home) for card in cards]
+    smi = find_smi(root)  # it may be in a driver container, and not on PATH
+    variables = {"PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(smi.path)])} if smi else {}
+    return [
+        Launch([card], [program, *flags], Output(), {**variables, "CUDA_VISIBLE_DEVICES": card["uuid"]}, home)
+        for card in cards
+    ]
 
 
 class Output(LineReader):
@@ -56,7 +86,7 @@ class Output(LineReader):
     def columns(self) -> list[Work]:
         shared = {
             name: getattr(self._shared, name)
-            for name in ("seconds_accepted", "reached_percent", "force_killed", "complaints")
+            for name in ("seconds_accepted", "reached_percent", "force_killed", "went_back", "complaints")
         }
         return [
             replace(work, errors=work.errors + window, **shared)
@@ -109,6 +139,7 @@ class Output(LineReader):
     def _record(self, percent: float, batches: list[tuple[str, str]], errors: list[tuple[str, str]]) -> None:
         if len(batches) != len(errors):
             return
+        self._shared.went_back |= percent < self._shared.reached_percent
         self._shared.reached_percent = max(self._shared.reached_percent, percent)
         for position, ((processed, rate), (count, mark)) in enumerate(zip(batches, errors)):
             work = self._column(position)

@@ -31,6 +31,7 @@ class Work:
     last_batch_percent: float = 0
     longest_gap_percent: float = 0
     force_killed: bool = False
+    went_back: bool = False  # its progress follows the wall clock
     complaints: list[str] = field(default_factory=list)
     # Of every `stride`th batch but the first, which includes the start-up and reads a third of the real rate.
     gflops: list[int] = field(default_factory=list)
@@ -41,6 +42,7 @@ class Work:
     failed: list[str] = field(default_factory=list)
     findings: list[list[str]] = field(default_factory=list)  # a code of findings.py, and a message
     unchecked: list[str] = field(default_factory=list)
+    nothing_to_test: bool = False  # the card lacks what the tests are about
     measures: dict[str, float] = field(default_factory=dict)
 
     def find(self, code: str, message: str, failed_test: str | None = None) -> None:

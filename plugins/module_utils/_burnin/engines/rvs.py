@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ..._errors import FleetError
+from ..._hardware.text import read
 from .interface import Launch, LineReader, Record, Work, load_stage, locate
 
 VENDOR = "amd"
 
+_OLDEST_ROCM = (6, 2)
+_TOO_OLD = "Before ROCm 6.2, rvs prints its results in a form that is not read here. Install a later one."
 _RAMP_S, _SIZE = 5, 8192
 _ARITHMETIC = {"fp32": {"ops_type": "sgemm"}, "fp64": {"ops_type": "dgemm"}, "tensor": {"data_type": "fp16_r"}}
 _RESULT = re.compile(r"\[RESULT\] \[ *([0-9]{1,12})\.([0-9]{1,6}) *\] \[.*?\] \[GPU:: *([0-9]+)\] (.*)")
@@ -23,6 +26,9 @@ def find(root: Path, tool_path: str | None) -> str:
 
 
 def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+    rocm = read(Path(step["program"]).parents[1] / ".info/version") if step.get("program") else None
+    if rocm and (0, 0) < tuple(map(int, re.findall(r"[0-9]+", rocm)[:2])) < _OLDEST_ROCM:
+        raise FleetError(f"The node has ROCm {rocm[:20]}. {_TOO_OLD}")
     for card in cards:
         where, mode = card["pci"]["address"], (card["partition"] or {}).get("compute")
         if mode not in (None, "SPX"):
@@ -76,6 +82,8 @@ class Intervals(LineReader):
         if re.search(r"RVS-ERROR|\[ERROR", line) and len(work.complaints) < 5:
             work.complaints.append(line.strip()[:200])
             work.find("setup", line)
+        if not result and re.search(r"\[RESULT\] .*\] gst [0-9]+ ", line):
+            work.complaints[:] = [_TOO_OLD]
         work.errors += "self-check error" in line  # printed only for a difference
         if not result or result[3] != self._gpu_id:
             return

@@ -25,6 +25,7 @@ _FAMILIES = (
     ("910", "ascend-910"),
     ("950", "ascend-950"),
 )
+_WITHOUT_HBM = ("ascend-310", "ascend-310b", "ascend-310p")
 
 
 class _Refused(ProbeError):
@@ -91,7 +92,8 @@ class AscendWatch:
             ids = _ids(device)
             chip = chips.get((ids["card_id"], ids["chip_id"]))
             same_health = chip and chip.health == ids["health"]
-            found.append({name: getattr(chip, name, None) for name in device.readings()} if same_health else None)
+            readings = {name: getattr(chip, name, None) for name in device.readings()}
+            found.append({**readings, "memory_temperature_c": device.memory_temperature_c} if same_health else None)
         return found
 
     def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
@@ -176,6 +178,13 @@ class _Card:
         for chip, fields in smi_output.parse_ecc(self._ask_optional("ecc"), ready, has_ids).items():
             if chip in self.devices:
                 self.devices[chip].ecc = _ecc(fields)
+        if any(device.family not in _WITHOUT_HBM for device in self.devices.values()):
+            self._ask_memory_temperatures(ready)
+
+    def _ask_memory_temperatures(self, chips: Sequence[int]) -> None:
+        blocks = smi_output.parse_blocks(self._ask_optional("memory"))
+        for chip in chips:
+            self.devices[chip].memory_temperature_c = integer(dict(blocks.get(chip, ())).get("HBM Temperature(C)"))
 
     def _ask(self, topic: str, chip: int | None = None) -> str:
         query = ["info", "-t", topic, "-i", str(self._card)]
@@ -197,6 +206,7 @@ class _Card:
             raise ProbeError("npu-smi gives no Board ID for it")
         either = {**card, **own}
         device.serial, device.firmware = card.get("Serial Number"), either.get("Firmware Version")
+        device.part_number, device.slot = card.get("Product Name"), card.get("Slot ID")
         device.uuid = either.get("VDie ID", either.get("Die ID", "")).replace(" ", "-") or None
         device.pci.address = device.pci.address or pci_address(own.get("PCIe Bus Info"))
         device.pci.vendor_id, device.pci.device_id = (

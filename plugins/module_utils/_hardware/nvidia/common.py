@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from ..records import Section
+from ..records import Section, temperature_limits
 
 THROTTLE_BITS = {
     "gpu_idle": 0x1,
@@ -20,6 +21,11 @@ THROTTLE_BITS = {
 NO_PERMISSION = "the driver refuses values that its labels or health depend on; run as root"
 MISMATCH = "the driver and its libraries differ in version; reboot, or reload the kernel module"
 
+# In the order of their bits in NVML's health mask.
+FABRIC_FAULTS = ("degraded_bandwidth", "route_recovery", "route_unhealthy", "access_timeout_recovery")
+MISCONFIGURED = "incorrect_configuration"
+_FABRIC_BROKEN = frozenset(("route_unhealthy", MISCONFIGURED))
+
 _FAMILIES = {
     1: "tesla",
     2: "fermi",
@@ -28,6 +34,7 @@ _FAMILIES = {
     6: "pascal",
     9: "hopper",
     10: "blackwell",
+    11: "blackwell",
     12: "blackwell",
     13: "rubin",
 }
@@ -52,12 +59,36 @@ def mig_profile(name: str | None) -> Section:
     return {"profile": match[1], "gpu_slices": int(match[3]), "compute_slices": int(match[2] or match[3])}
 
 
-def fabric(state: str, succeeded: bool, cluster_uuid: str | None, clique_id: int | None, health: str | None) -> Section:
+def fabric(
+    state: str,
+    succeeded: bool,
+    cluster_uuid: str | None,
+    clique_id: int | None,
+    summary: str | None,
+    faults: Sequence[str] | None,
+) -> Section:
+    """Build the section. Drivers before about 580 give no `summary`, and only the `faults` that it is made of."""
     completed = state == "completed"  # the other fields mean nothing before that
+    health = summary
+    if not summary and faults is not None:
+        health = "unhealthy" if _FABRIC_BROKEN.intersection(faults) else "limited" if faults else "healthy"
     return {
         "state": state,
         "status": ("success" if succeeded else "failed") if completed else None,
         "cluster_uuid": cluster_uuid if completed else None,
         "clique_id": clique_id if completed else None,
         "health": health if completed else None,
+        "faults": list(faults) if completed and faults is not None else None,
     }
+
+
+def limits_from_margins(
+    temperature: int | None, margin: int | None, core: int | None, slowdown: int | None, shutdown: int | None
+) -> Section | None:
+    """Work out the limits of Ada and later cards, which give each temperature as its distance below one point."""
+    if temperature is None or margin is None:
+        return None
+    distances = {"core": core or 0, "slowdown": slowdown, "shutdown": shutdown}
+    return temperature_limits(
+        **{name: None if distance is None else temperature + margin - distance for name, distance in distances.items()}
+    )

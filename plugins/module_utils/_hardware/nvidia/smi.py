@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from ..isolation import Deadline, Unresponsive, in_threads
@@ -35,7 +36,16 @@ class _Mismatch(ProbeError):
     pass
 
 
-def read(tool: Tool, cards: Sequence[Pci], deadline: Deadline) -> Listing:
+def read(tool: Tool, cards: Sequence[Pci], deadline: Deadline, quick: bool) -> Listing:
+    listing = _list(tool, cards, deadline)
+    # After a card has failed, this query would fail or hang too.
+    if not quick and all(device.state == "ready" for device in listing.devices):
+        with contextlib.suppress(ProbeError):
+            _check_inforoms(tool, listing.devices, deadline.share(0.5))
+    return listing
+
+
+def _list(tool: Tool, cards: Sequence[Pci], deadline: Deadline) -> Listing:
     try:
         listing = _query(tool, (), deadline.share(0.5 if len(cards) > 1 else 0.8))
     except (DriverAbsent, _Mismatch):
@@ -48,6 +58,14 @@ def read(tool: Tool, cards: Sequence[Pci], deadline: Deadline) -> Listing:
     if not _add_details(tool, listing, (), deadline.share(0.5)) or _may_lack_lines(listing.devices):
         in_threads(lambda device: _add_own_details(tool, device, deadline.share(0.9)), listing.devices, deadline)
     return listing
+
+
+def _check_inforoms(tool: Tool, devices: Sequence[Device], deadline: Deadline) -> None:
+    """Run a plain `nvidia-smi`, which is the one form in which every driver reports a corrupt infoROM."""
+    output = tool.run(deadline=deadline)
+    corrupt = smi_output.parse_corrupt_inforoms(output.stdout + output.stderr)
+    for device in devices if corrupt or not output.code else ():
+        device.inforom_valid = device.pci.address not in corrupt
 
 
 def _query(tool: Tool, only: tuple[str, ...], deadline: Deadline) -> Listing:

@@ -7,7 +7,7 @@ import re
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..records import Device, Listing, Pci, ProbeError, Section, process, section
+from ..records import Device, Listing, Pci, ProbeError, Section, process, section, temperature_limits
 from ..text import integer, number, pci_address, total
 from . import common
 
@@ -16,6 +16,10 @@ _FAULT = re.compile(r"\[?(unknown error|gpu is lost|gpu requires reset|err!)", r
 _ESSENTIAL = ("fb_memory_usage/total", "mig_mode", "mig_devices", "ecc_errors/volatile", "remapped_rows")
 _PROCESS_NAME = re.compile(r"(<process_name>)(.*?)(</process_name>\s*<used_memory>)", re.S)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_COUNTERS = "clocks_event_reasons_counters"
+_SLOWDOWNS = {"sw_thermal": "sw_therm_slowdown", "hw_thermal": "hw_therm_slowdown", "hw_power_brake": "hw_power_brake"}
+# In the order of common.FABRIC_FAULTS.
+_FABRIC_FIELDS = ("bandwidth", "route_recovery_in_progress", "route_unhealthy", "access_timeout_recovery")
 _MIG_ENGINES = {"copy": "copy_engine", "decoder": "decoder", "encoder": "encoder", "jpeg": "jpg", "ofa": "ofa"}
 
 
@@ -100,7 +104,11 @@ def _device(gpu: Element, index: int) -> Device:
         product=_text(gpu, "product_name"),
         family=(_text(gpu, "product_architecture") or "").lower().replace(" ", "-") or None,
         firmware=_text(gpu, "vbios_version"),
+        part_number=_text(gpu, "board_part_number"),
+        module_id=_integer(gpu, "gpu_module_id", "platformInfo/module_id"),
         minor=_integer(gpu, "minor_number"),
+        persistence=_flag(gpu, "persistence_mode"),
+        licensed=_is_licensed(gpu),
         virtualization=_word(gpu, "gpu_virtualization_mode/virtualization_mode"),
         compute_mode=_word(gpu, "compute_mode"),
         pci=Pci(
@@ -118,6 +126,11 @@ def _device(gpu: Element, index: int) -> Device:
         utilization_percent=_integer(gpu, "utilization/gpu_util"),
         sm_clock_mhz=_integer(gpu, "clocks/sm_clock"),
         temperature_c=_integer(gpu, "temperature/gpu_temp"),
+        memory_temperature_c=_integer(gpu, "temperature/memory_temp"),
+        temperature_limits=_temperature_limits(gpu),
+        slowdown_us=section(
+            **{name: _integer(gpu, f"{_COUNTERS}/{_COUNTERS}_{tag}") for name, tag in _SLOWDOWNS.items()}
+        ),
         power_w=_power(gpu, "power_draw", "average_power_draw", "instant_power_draw"),
         power_limit_w=_power(gpu, "current_power_limit", "enforced_power_limit"),
         processes=_processes(gpu),
@@ -150,6 +163,28 @@ def _device(gpu: Element, index: int) -> Device:
         mig=_mig(gpu),
         fabric=_fabric(gpu),
     )
+
+
+def _is_licensed(gpu: Element) -> bool | None:
+    status = _word(gpu, "vgpu_software_licensed_product/license_status") or _word(
+        gpu, "grid_licensed_product/license_status"
+    )
+    is_vgpu = _word(gpu, "gpu_virtualization_mode/virtualization_mode") == "vgpu"
+    return status.startswith("licensed") if status and is_vgpu else None
+
+
+def _temperature_limits(gpu: Element) -> Section | None:
+    def degrees(name: str) -> int | None:
+        return _integer(gpu, f"temperature/gpu_temp{name}")
+
+    absolute = temperature_limits(
+        core=degrees("_max_gpu_threshold"),
+        memory=degrees("_max_mem_threshold"),
+        slowdown=degrees("_slow_threshold"),
+        shutdown=degrees("_max_threshold"),
+    )
+    margins = (degrees(f"_{name}_tlimit_threshold") for name in ("max_gpu", "slow", "max"))
+    return absolute or common.limits_from_margins(degrees(""), degrees("_tlimit"), *margins)
 
 
 def _power(gpu: Element, *names: str) -> float | None:
@@ -216,13 +251,22 @@ def _fabric(gpu: Element) -> Section | None:
     if state is None:
         return None
     health = _word(gpu, "fabric/health/summary")
+    words = {name: _word(gpu, f"fabric/health/{tag}") for name, tag in zip(common.FABRIC_FAULTS, _FABRIC_FIELDS)}
+    words[common.MISCONFIGURED] = _word(gpu, "fabric/health/incorrect_configuration")
+    faults = [name for name, word in words.items() if word not in (None, "false", "full", "none")]
     return common.fabric(
         state,
         "success" in (_word(gpu, "fabric/status") or ""),
         _word(gpu, "fabric/clusterUuid"),
         _integer(gpu, "fabric/cliqueId"),
         health and health.replace("limited_capacity", "limited"),
+        faults if any(words.values()) else None,
     )
+
+
+def parse_corrupt_inforoms(text: str) -> set[str | None]:
+    """Return the addresses in the warnings that follow the table of a plain `nvidia-smi`."""
+    return set(map(pci_address, re.findall(r"infoROM is corrupted at gpu (\S+)", text)))
 
 
 def parse_capabilities(text: str) -> dict[str | None, str]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
+from .. import host
 from ..isolation import Deadline, in_threads
 from ..records import MIB, Device, DriverAbsent, Listing, Pci, Section
 from . import backend, nvml
+from .nvml_card import Card
 
-_MEMORY_TEMPERATURE_FIELD, _NOT_FOUND = 82, 6
+_NOT_FOUND = 6
+_INFOROM_S = 3600.0
 _SMI_INTERVAL_S = 5.0  # frequent runs of nvidia-smi have been seen to hang cards
 _SLOW_S = 10.0  # between readings of fans and memory temperature, which are slow to read and to change
 
@@ -23,6 +25,8 @@ class NvidiaWatch:
         self._root = root
         self._session: nvml.Session | None = None
         self._cards: dict[int | None, _Load] = {}
+        self._inforoms: dict[str | None, bool | None] = {}
+        self._inforoms_due = 0.0
 
     def listing(self, cards: Sequence[Pci], deadline: Deadline) -> Listing:
         if cards and not any(card.driver for card in cards):
@@ -30,20 +34,32 @@ class NvidiaWatch:
         self._session = self._session or backend.open_session(self._root)
         if not self._session:
             self.least_interval_s, self.timeout_s = _SMI_INTERVAL_S, 20.0
-            return backend.through_smi(self._root, cards, deadline)
-        listing = self._session.read(deadline)
-        for card in self._session.cards:
+        listing = self._list(cards, deadline)
+        for card in self._session.cards if self._session else ():
             known = self._cards.get(card.device.index)
             if card.device.state == "ready":
-                self._cards[card.device.index] = _Load(card)
+                self._cards[card.device.index] = _Load(card, self._root)
             elif known:  # it can no longer say where it is
                 card.device.pci.address = card.device.pci.address or known.address
         return listing
 
+    def _list(self, cards: Sequence[Pci], deadline: Deadline) -> Listing:
+        quick = time.monotonic() < self._inforoms_due
+        listing = backend.read(self._session, self._root, cards, deadline, quick)
+        if not quick:
+            self._inforoms = {device.pci.address: device.inforom_valid for device in listing.devices}
+            self._inforoms_due = time.monotonic() + _INFOROM_S
+        for device in listing.devices:
+            device.inforom_valid = self._inforoms.get(device.pci.address)
+        return listing
+
     def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None]:
         if not self._session:
-            now = {each.uuid: each for each in backend.through_smi(self._root, (), deadline).devices}
-            return [now[device.uuid].readings() if device.uuid in now else None for device in devices]
+            now = {
+                each.pci.address: {**each.readings(), "memory_temperature_c": each.memory_temperature_c}
+                for each in backend.read(None, self._root, (), deadline, quick=True).devices
+            }
+            return [now.get(device.pci.address) for device in devices]
         return self._each(self._session, _Load.read, devices, deadline)
 
     def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
@@ -72,8 +88,8 @@ class NvidiaWatch:
 
 
 class _Load:
-    def __init__(self, card: nvml.Card) -> None:
-        self._card, self.address = card, card.device.pci.address
+    def __init__(self, card: Card, root: Path) -> None:
+        self._card, self._root, self.address = card, root, card.device.pci.address
         self._slow: Section = {}
         self._slow_due = 0.0
         self._since_us = int((time.time() - 1) * 1e6)
@@ -87,6 +103,8 @@ class _Load:
             return None
         readings = card.device.readings()
         readings.update(memory_used_mib=memory and memory.used // MIB, memory_free_mib=memory and memory.free // MIB)
+        if card.device.unified_memory:
+            readings["memory_used_mib"] = host.memory_mib(self._root)[1]
         if readings["processes"]:
             shares = self._shares()
             for process in readings["processes"]:
@@ -110,10 +128,8 @@ class _Load:
         return {sample.pid: sample.smUtil for sample in newest_last if sample.smUtil <= 100}
 
     def _read_slow(self) -> Section:
-        fields: Any = self._card.get("FieldValues", [_MEMORY_TEMPERATURE_FIELD])
-        answered = fields and not fields[0].nvmlReturn
         return {
-            "memory_temperature_c": (fields[0].value.uiVal or None) if answered else None,  # 0 without a sensor
+            "memory_temperature_c": self._card.memory_temperature(),
             "fan_percent": self._card.get("FanSpeed"),
             "fan_rpm": self._card.get("FanSpeedRPM"),
         }

@@ -35,7 +35,7 @@ def test_a_hold_goes_on(monkeypatch):
 def test_the_agents_settings_have_all_that_is_read():
     stored = state.load(Home(STORED).settings)
     fresh = agent_settings.from_options({**defaults(agent_settings.agent_options()), "node_ip": "192.0.2.1"})
-    assert stored.keys() >= fresh.keys()
+    assert fresh.keys() - stored.keys() == {"xid_classes", "expected_nvlinks"}  # which the agent does without
     assert 'Environment="LD_LIBRARY_PATH=/opt/lib"' in unit.text(["python"], STORED, stored)
 
 

@@ -67,7 +67,11 @@ def test_t4_on_595(nvidia_facts):
     facts = nvidia_facts("t4-595")
     (card,) = facts["devices"]
     assert (models(facts), facts["drivers"]["nvidia"]["version"]) == ([("Tesla T4", 15360)], "595.91.07")
-    assert (card["pci"]["address"], card["pci"]["link_width"], card["pci"]["link_width_max"]) == ("0000:00:1e.0", 8, 16)
+    assert (card["pci"]["address"], card["pci"]["link_width"], card["pci"]["link_width_max"]) == (
+        "0000:00:1e.0",
+        8,
+        None,
+    )
     assert (card["mig"], card["fabric"], card["power_w"]) == (None, None, 33.51)
 
 

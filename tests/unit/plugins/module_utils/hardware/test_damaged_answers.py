@@ -49,11 +49,11 @@ class Probe:
     def __call__(self, replaced=()):
         self.replaced, tool = dict(replaced), self.node.bin / "nvidia-smi"
         if tool.exists():
-            answer = self._attempt(smi.read, Tool(str(tool), {}), self.bus.cards, Deadline(60))
+            answer = self._attempt(smi.read, Tool(str(tool), {}), self.bus.cards, Deadline(60), False)
         else:
             answer = self._attempt(ascend.probe, self.node.root, Deadline(60))
         devices, _problems = join(self.bus.cards, answer, "tool", lambda _card: False)
-        health.assess(devices, self.bus.nvswitches)
+        health.assess(devices, health.Board(self.bus.nvswitches), None, health.Overrides())
         assert self.crashes == []
         return [asdict(device) for device in devices]
 

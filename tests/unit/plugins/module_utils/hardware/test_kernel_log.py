@@ -6,10 +6,9 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_card import (
-    judge_event,
-)
-from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_log import Events, KernelLog
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_events import judge_event
+from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_events import Events
+from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_log import KernelLog
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.chunks import chunks
 

@@ -82,7 +82,7 @@ def test_mig(discover, has_binding):
         ({"throttle": 0x80}, "failed"),
         ({"throttle": 0x5}, "ok"),
         ({"fabric_state": 2}, "failed"),
-        ({"nvlinks_down": 18}, "warning"),
+        ({"nvlinks_down": 18}, "failed"),
         ({"memory": None}, "ok"),  # the GB10 has no memory of its own
     ],
 )
@@ -96,6 +96,8 @@ def test_health(discover, has_binding, change, health):
 @both_readers
 def test_a_pcie_card_without_a_bridge_is_healthy(discover, has_binding):
     machine = machines.two_models(has_binding=has_binding)
+    for card in machine.cards[1:]:
+        card.ids = "10de:20b5"
     machine.cards[1].nvlinks_down = 12
     assert column(discover(machine), "health") == ["ok"] * 3
 
@@ -198,7 +200,7 @@ def test_all_links_to_the_switches_down(discover, has_binding):
     machine = machines.h100(2, has_binding=has_binding)
     for card in machine.cards:
         card.nvlinks_down, card.fabric_state = 18, 0
-    assert column(discover(machine), "health") == ["warning"] * 2
+    assert column(discover(machine), "health") == ["failed"] * 2
 
 
 @both_readers

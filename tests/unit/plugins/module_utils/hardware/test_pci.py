@@ -104,12 +104,17 @@ def test_a_host_without_accelerators_is_ordinary_even_with_a_vendors_tool(simula
     assert facts_of(node) == {
         "schema": 1,
         "complete": True,
+        "count": 0,
+        "health": None,
+        "findings": [],
         "host": {
             "hostname": "cpu1",
             "arch": "x86_64",
             "machine": "Simulated Server (Gen 1)",
             "serial": "SIM0001",
             "kernel": "6.8.0-52-generic",
+            "guest": False,
+            "iommu": None,
         },
         "drivers": {},
         "problems": [],

@@ -43,7 +43,8 @@ def test_whole_gpus(gfd):
 
 def test_oddities(gfd):
     machine = machines.h100(1, driver_version="595.80")
-    machine.cards[0].capability, machine.cards[0].memory, machine.cards[0].name = (11, 0), None, "x" * 64
+    machine.cards[0].capability, machine.cards[0].memory, machine.cards[0].name = (99, 0), None, "x" * 64
+    machine.cards[0].architecture = None
     labels = gfd(machine)
     assert (labels["cuda.driver-version.revision"], labels["gpu.family"]) == ("", "undefined")
     assert not {"gpu.memory", "gpu.product"} & set(labels)

@@ -1,0 +1,75 @@
+"""Settings and links of the host that slow the cards' work. They are warnings, and change no card's health."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._wording import some
+from .records import Device
+from .topology import Bridge
+
+
+class HostFinding(NamedTuple):
+    code: str
+    message: str
+    remedy: str
+
+
+def find(
+    devices: Sequence[Device], bridges: Mapping[str | None, list[Bridge]], host: Mapping[str, Any], has_rdma: bool
+) -> Iterator[HostFinding]:
+    cards = [device for device in devices if device.state == "ready"]
+    paths = [(card, bridges.get(card.pci.address, [])) for card in cards]
+    has_peer_traffic = len(cards) > 1 or bool(cards and has_rdma)
+    # Virtual machines need both ACS and the IOMMU, and so does a host that passes cards to them.
+    if has_peer_traffic and not host["guest"] and not any(device.state == "passthrough" for device in devices):
+        yield from _acs(paths)
+        if host["iommu"] == "translated" and host["arch"] == "x86_64":  # NVIDIA's Arm servers need translation
+            yield HostFinding(
+                "iommu_translated",
+                "The IOMMU translates the cards' DMA, which slows or breaks traffic between cards and RDMA adapters.",
+                "Add iommu=pt to the kernel's command line, and reboot.",
+            )
+    if off := [str(card.pci.address) for card in cards if card.persistence is False]:
+        yield HostFinding(
+            "persistence_off",
+            f"Persistence mode is off on {some(off)}, so jobs start slowly and the error counters restart with each.",
+            "Enable the service nvidia-persistenced.",
+        )
+    yield from _narrower_than_peers(cards) if host["guest"] else _narrow_upstream(paths)
+
+
+def _acs(paths: Sequence[tuple[Device, list[Bridge]]]) -> Iterator[HostFinding]:
+    # Traffic that has reached the root port goes through the CPU anyway.
+    ports = sorted({bridge.address for _card, bridges in paths for bridge in bridges[:-1] if bridge.redirects})
+    if ports:
+        yield HostFinding(
+            "acs_enabled",
+            f"ACS is on at the PCIe switch ports {some(ports)}, so traffic between cards and RDMA adapters goes "
+            "through the CPU.",
+            "Turn ACS off in the BIOS, or at each boot with `setpci -s PORT ECAP_ACS+0x6.w=0000`.",
+        )
+
+
+def _narrow_upstream(paths: Sequence[tuple[Device, list[Bridge]]]) -> Iterator[HostFinding]:
+    for card, bridges in paths:
+        lanes, address = min(((each.link.width, each.address) for each in bridges if each.link.width), default=(0, ""))
+        if 0 < lanes < (card.pci.link_width or 0):
+            yield HostFinding(
+                "upstream_link_narrow",
+                f"{card.pci.address} has {card.pci.link_width} PCIe lanes, but the link at {address} above it has "
+                f"{lanes}.",
+                "Reseat the riser or its cable, unless the server is built that way.",
+            )
+
+
+def _narrower_than_peers(cards: Sequence[Device]) -> Iterator[HostFinding]:
+    for card in cards:
+        widest = max(each.pci.link_width or 0 for each in cards if each.product == card.product)
+        if 0 < (card.pci.link_width or 0) < widest:
+            yield HostFinding(
+                "upstream_link_narrow",
+                f"{card.pci.address} has {card.pci.link_width} PCIe lanes, and its peers have {widest}.",
+                "Ask the owner of this virtual machine's host to check the card's link.",
+            )

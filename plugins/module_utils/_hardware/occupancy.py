@@ -1,0 +1,32 @@
+"""Noticing a workload that the driver does not list, as in a container. Burn-in, holds and provisioning all ask."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+_BUSY_PERCENT, _CONTEXT_MIB = 50, 200
+# What an idle card's driver keeps for itself: so many MiB, or this share of the memory if that is more.
+_IDLE_MIB, _IDLE_SHARE = {"huawei": 4608}, {"huawei": 0.08}
+_USUAL_IDLE_MIB, _USUAL_IDLE_SHARE = 1024, 0.02
+
+
+def hidden_workload(card: Mapping[str, Any]) -> str | None:
+    """Describe the use of a card that its listed processes do not explain."""
+    used, processes, busy = card["memory_used_mib"], card["processes"], card["utilization_percent"]
+    if used is None or processes is None or any(each["memory_mib"] is None for each in processes):
+        return None
+    unexplained = used - sum(each["memory_mib"] for each in processes)
+    idle_share = _IDLE_SHARE.get(card["vendor"], _USUAL_IDLE_SHARE)
+    idle_mib = max(_IDLE_MIB.get(card["vendor"], _USUAL_IDLE_MIB), idle_share * (card["memory_total_mib"] or 0))
+    if unexplained > idle_mib and not card.get("unified_memory"):  # else the host's own programs use it too
+        return f"a workload that the driver does not list, with {unexplained} MiB"
+    # Utilisation alone would not do: it lags after a job, and reads 100% while an idle card starts up.
+    if not processes and (busy or 0) >= _BUSY_PERCENT and unexplained > _CONTEXT_MIB and not _is_held(card):
+        return f"a workload that the driver does not list, at {busy}% utilisation"
+    return None
+
+
+def _is_held(card: Mapping[str, Any]) -> bool:
+    """Return whether the idle holder is on the card, whose load still shows for a moment after it has ended."""
+    return bool(card.get("own_load") or (card.get("hold") or {}).get("state") in ("starting", "held", "releasing"))

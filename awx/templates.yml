@@ -141,6 +141,21 @@ controller_templates:
           default: "false"
           required: true
 
+  - name: Accelerators - capture
+    description: Collect what nodes say about their cards, for an RMA or a bug report
+    playbook: awx/capture.yml
+    survey_spec:
+      name: Capture
+      description: ""
+      spec:
+        - question_name: Replace serials, UUIDs, names and network addresses?
+          question_description: A vendor needs the real ones for an RMA
+          variable: capture_anonymize
+          type: multiplechoice
+          choices: ["false", "true"]
+          default: "false"
+          required: true
+
 controller_workflows:
   - name: Accelerators - accept new nodes
     description: Provision, burn in, label, deploy the agent and report

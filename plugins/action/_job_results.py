@@ -19,7 +19,7 @@ _RESULTS = {
     "agent": "node_agent_result",
     "hold": "idle_holder_result",
 }
-_WRITE_FILES = ("site", "fleet_report", "burnin", "node_agent")
+_WRITE_FILES = ("site", "fleet_report", "burnin", "node_agent", "capture")
 _MOST_NAMES = 100
 
 

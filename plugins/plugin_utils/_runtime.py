@@ -19,8 +19,11 @@ from ._action import FleetAction
 
 _SOURCE = Path(__file__).resolve().parents[1] / "module_utils"
 _PARTS = (
-    *(f"{name}.py" for name in ("_errors", "_facts", "_files", "_options", "_wording")),
-    *(f"{name}/**/*.py" for name in ("_cli", "_agent", "_burnin", "_holder", "_cuda", "_node", "_hardware")),
+    *(f"{name}.py" for name in ("_archives", "_errors", "_facts", "_files", "_options", "_wording")),
+    *(
+        f"{name}/**/*.py"
+        for name in ("_cli", "_agent", "_burnin", "_holder", "_capture", "_cuda", "_node", "_hardware")
+    ),
 )
 _PROMETHEUS_FILES = (
     r"prometheus_client/(metrics_core|samples|utils|validation|openmetrics/(__init__|exposition))\.py"

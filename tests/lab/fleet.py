@@ -13,6 +13,7 @@ from typing import NamedTuple
 from . import speedups, tools
 from .sim.machines import Machine
 from .sim.node import SimulatedNode
+from .sim.replay import ReplayedNode
 
 
 class Fleet:
@@ -25,7 +26,14 @@ class Fleet:
     def add(self, name, machine, register=True, **variables):
         """A host, and its Node in the cluster unless `register` is false."""
         machine.hostname = machine.hostname or name
-        node = self.nodes[name] = SimulatedNode(self.folder / "nodes" / name, machine)
+        return self._enter(name, SimulatedNode(self.folder / "nodes" / name, machine), register, variables)
+
+    def replay(self, name, capture, **variables):
+        """A host that answers as the node of a capture did, and its Node."""
+        return self._enter(name, ReplayedNode(self.folder / "nodes" / name, capture), True, variables)
+
+    def _enter(self, name, node, register, variables):
+        self.nodes[name] = node
         self.hosts[name] = {
             "ansible_connection": "local",
             "ansible_python_interpreter": str(node.python(tools.node_python())),

@@ -30,3 +30,18 @@ def facts_of(node, timeout=30, **options):
 
 def column(facts, name):
     return [device[name] for device in facts["devices"]]
+
+
+def capture_of(node, *flags):
+    """Runs `accel-fleet capture` on the node, and returns the file."""
+    output = node.folder / f"capture-{len(list(node.folder.glob('capture-*')))}.tar.gz"
+    done = command(node, "capture", f"--root={node.root}", f"--output={output}", *flags)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return output
+
+
+def command(node, name, *flags):
+    main = "import sys; sys.path.insert(0, sys.argv.pop(1)); from plugins.module_utils._cli.main import main; main()"
+    words = [sys.executable, "-S", "-c", main, CHECKOUT, name, f"--state-dir={node.folder / 'state'}", *flags]
+    return subprocess.run(words, env=node.environment(), capture_output=True, text=True, timeout=200, check=False)

@@ -16,10 +16,10 @@ from .._errors import FleetError
 from . import formats
 from .jobs import Job
 
-BUG_REPORT = "nvidia-bug-report.log.gz"
+BUG_REPORT, CAPTURE = "nvidia-bug-report.log.gz", "capture.tar.gz"
 _NAME = re.compile(
     r"job\.json|evidence\.json|telemetry\.jsonl|runner\.log|(card-[0-9]{1,4}|cards)(-stage-[0-9]{1,3})?\.log|"
-    + re.escape(BUG_REPORT)
+    + "|".join(map(re.escape, (BUG_REPORT, CAPTURE)))
 )
 _LOG_BYTES, _TELEMETRY_BYTES, _FILE_BYTES, _NODE_BYTES = 2 << 20, 16 << 20, 32 << 20, 256 << 20
 
@@ -53,7 +53,7 @@ def _content(path: Path) -> bytes:
     with path.open("rb") as stream:
         if path.name == "telemetry.jsonl":  # thinned, so that it still spans the whole burn
             return b"".join(itertools.islice(stream, 0, None, size // _TELEMETRY_BYTES + 1))
-        if path.name == BUG_REPORT:  # half of one is of no use
+        if path.name in (BUG_REPORT, CAPTURE):  # half of one is of no use
             return stream.read() if size <= _FILE_BYTES else b""
         return stream.read(_LOG_BYTES)
 

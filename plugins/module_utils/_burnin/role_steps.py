@@ -10,7 +10,8 @@ from .._errors import FleetError
 from .._facts import gather
 from .._hardware.host import identity
 from .._node import slurm, verdicts
-from . import control, handover
+from . import control, formats, handover
+from .capturing import save_capture
 from .jobs import Job, Record
 
 Options = Mapping[str, Any]
@@ -65,6 +66,9 @@ def collect(options: Options, check_mode: bool) -> Record:
     job = Job.named(Path(options["state_dir"]), options["job_id"])
     if not check_mode:
         job.settle()
+        # A runner that died, as in a reboot, has left no capture. This one has the kernel's lines from that boot.
+        if (job.report() or {}).get("verdict") == "fail" and (spec := formats.load_spec(job.spec)):
+            save_capture(job, spec)
     try:
         return {"changed": False, **dict(zip(("files", "review"), handover.pack(job)))}
     except OSError as error:

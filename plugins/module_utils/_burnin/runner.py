@@ -15,6 +15,7 @@ from .._hardware.programs import Tool, find_program
 from .._node import state
 from . import formats
 from .burn import Burn
+from .capturing import save_capture
 from .jobs import Job, Record, result_of
 from .live import Reporter
 
@@ -51,6 +52,7 @@ def run(job: Job, show: Callable[[Mapping[str, Any]], None] | None = None) -> Re
     job.progress.unlink(missing_ok=True)
     if reporter:
         reporter.send(verdict=result["verdict"])
+    save_capture(job, spec)
     if result["verdict"] == "fail" and "nvidia" in spec["drivers"]:
         _save_bug_report(job, spec)
     return reporter

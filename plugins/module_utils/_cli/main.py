@@ -55,11 +55,12 @@ def _parser() -> argparse.ArgumentParser:
     status.add_argument("--watch", nargs="?", const=1.0, type=float, metavar="SECONDS", help="repeat, every second")
     running = commands.add_parser("agent", help="run the agent in the foreground, with its installed settings")
     burning = commands.add_parser("burnin", help="burn in this node's cards, in the foreground")
+    capturing = commands.add_parser("capture", help="pack what this node says about its cards, for an RMA or a bug")
     claiming = commands.add_parser("run", help="make the idle holder give way, then run a command")
     claiming.add_argument("--devices", default="all", help="the cards it will use, by index, UUID or PCI address")
     claiming.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     claiming.set_defaults(command=_run)
-    for each in (status, running, burning, claiming):
+    for each in (status, running, burning, capturing, claiming):
         each.add_argument("--state-dir", default=str(default_state_dir()))
     status.set_defaults(command=show)
     running.set_defaults(command=agent.run)
@@ -67,6 +68,10 @@ def _parser() -> argparse.ArgumentParser:
         from . import burnin
 
         burnin.add_to(burning)
+    elif sys.argv[1:2] == ["capture"]:
+        from . import capture
+
+        capture.add_to(capturing)
     for name, argument, command in (
         ("_run-job", "folder", _run_job),
         ("_burn-card", "request", _burn_card),

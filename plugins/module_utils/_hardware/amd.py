@@ -10,7 +10,7 @@ from pathlib import Path
 from .isolation import Deadline, in_threads
 from .pci import device_folder
 from .records import MIB, Device, DriverAbsent, Listing, Pci, ProbeError, Section, process, section, temperature_limits
-from .text import children, integer, pci_address, pci_slot, read, total
+from .text import children, integer, pci_address, pci_slot, read, read_bytes, total
 
 _EDGE, _JUNCTION, _MEMORY = "temp1", "temp2", "temp3"
 _MI300A = "0x74a0"
@@ -153,7 +153,7 @@ def _read_load(device: Device, folder: Path) -> None:
 def _reading(path: Path) -> str | None:
     """Like `read`, but a card that answers with an I/O error is not taken for one that lacks the file."""
     try:
-        return path.read_text(errors="replace")
+        return read_bytes(path).decode(errors="replace")
     except OSError as error:
         # amdgpu answers EPERM or EBUSY during a reset, and also while an idle card sleeps.
         folder = next(parent for parent in path.parents if pci_address(parent.name))

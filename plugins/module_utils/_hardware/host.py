@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .records import Device, Section
-from .text import children, integer, number, pci_address, read
+from .text import children, integer, number, pci_address, read, read_bytes
 
 RDMA_ADAPTERS = "sys/class/infiniband"
 _PORT_TYPES = {"InfiniBand": "infiniband", "Ethernet": "roce"}
@@ -30,8 +30,7 @@ def is_guest(root: Path, devices: Sequence[Device]) -> bool:
     if any(device.virtualization in ("pass-through", "vgpu") for device in devices):
         return True
     try:
-        with (root / "proc/cpuinfo").open("rb", 0) as cpus:
-            return b" hypervisor" in cpus.read(4096)  # the first CPU is enough, and reading all of them is slow
+        return b" hypervisor" in read_bytes(root / "proc/cpuinfo", size=4096)  # reading every CPU's entry is slow
     except OSError:
         return False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import stat
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from .records import ProbeError
 
 _SOURCES = ("dev/kmsg", "var/log/kern.log", "var/log/messages")
 _BOOT = b"Linux version "
+_BOOT_IN_FILE = rb"(?:\] |kernel: )" + _BOOT
 _FILE_TAIL_BYTES, _JOURNAL_LINES = 4 << 20, 20000
 
 
@@ -32,6 +34,19 @@ def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
     except ProbeError:
         return None
     return None if output.code else "".join(output.stdout.splitlines(True)[-_JOURNAL_LINES:]).encode()
+
+
+def last_boot(root: Path, deadline: Deadline) -> bytes | None:
+    """Return what was logged in the boot before this one, from the journal or else from a syslog file."""
+    if (journal := from_journal(root, -1, deadline)) is not None:
+        return journal
+    for source in _SOURCES[1:]:
+        with contextlib.suppress(OSError), (root / source).open("rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 4 * _FILE_TAIL_BYTES))
+            boots = re.split(_BOOT_IN_FILE, file.read())
+            if len(boots) > 1:
+                return b"".join(line for line in boots[-2].splitlines(True) if b" kernel: " in line)
+    return None
 
 
 class KernelLog:
@@ -54,11 +69,11 @@ class KernelLog:
         os.lseek(self._descriptor, max(0, os.fstat(self._descriptor).st_size - _FILE_TAIL_BYTES), os.SEEK_SET)
         chunks: list[bytes] = []
         self._read(chunks.append, most_reads=200_000)
-        _earlier, start, text = b"".join(chunks).rpartition(
-            b"] " + _BOOT if self._path.name != "kmsg" else b";" + _BOOT
-        )
+        *earlier, text = re.split(b";" + _BOOT if self._path.name == "kmsg" else _BOOT_IN_FILE, b"".join(chunks))
+        if self._path.name == "messages":  # other programs write there too, and their lines may hold secrets
+            text = b"".join(line for line in text.splitlines(True) if b" kernel: " in line)
         # Without its first line, the buffer has overflowed or the file was rotated. The journal may still have it all.
-        return text if start else from_journal(self._root, 0, deadline) or text
+        return text if earlier else from_journal(self._root, 0, deadline) or text
 
     @property
     def is_open(self) -> bool:

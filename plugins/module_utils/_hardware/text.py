@@ -5,23 +5,43 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from . import transcript
+
 _NUMBER = re.compile(r"\s*(-?[0-9]{1,20}(?:\.[0-9]{1,20})?)(?![0-9])")
 _ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
+
+
+def read_bytes(path: Path, offset: int = 0, size: int = -1) -> bytes:
+    """Read a file or a part of it. Probes read files only through this, so that a capture has all that they saw."""
+    question = [str(path), offset]
+    transcript.enter("file", question)
+    try:
+        with open(path, "rb", 0) as file:
+            if offset:
+                file.seek(offset)
+            content = file.read(size) or b""
+    except OSError as error:
+        transcript.enter("file", question, error=error.errno)
+        raise
+    transcript.enter("file", question, content=content.decode("latin-1"))
+    return content
 
 
 def read(path: Path) -> str | None:
     """A file's stripped text, or None when it is missing, empty or refuses to be read."""
     try:
-        return path.read_bytes().decode(errors="replace").strip() or None
+        return read_bytes(path).decode(errors="replace").strip() or None
     except OSError:
         return None
 
 
 def children(folder: Path) -> list[Path]:
     try:
-        return sorted(folder.iterdir())
+        found = sorted(folder.iterdir())
     except OSError:
         return []
+    transcript.enter("folder", str(folder), names=[each.name for each in found])
+    return found
 
 
 def number(text: str | None) -> float | None:

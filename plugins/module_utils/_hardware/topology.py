@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .text import children, hex_id, integer, number, pci_address, pci_slot, read
+from .text import children, hex_id, integer, number, pci_address, pci_slot, read, read_bytes
 
 _GENERATION_BY_GT_PER_S = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6}
 _FIRST_CAPABILITY, _ACS, _ACS_CONTROL, _ACS_REDIRECTS = 0x100, 0x0D, 6, 0x0C  # from pci_regs.h
@@ -47,16 +46,15 @@ def bridges_above(folder: Path) -> list[Bridge]:
 
 def _acs_redirects(bridge: Path) -> bool | None:
     """Read ACS from the extended configuration space, which only root can see."""
+    config, offset = bridge / "config", _FIRST_CAPABILITY
     try:
-        with (bridge / "config").open("rb", 0) as config:
-            offset = _FIRST_CAPABILITY
-            for _capability in range(64):  # a dead bridge's list would never end
-                (header,) = struct.unpack("<I", os.pread(config.fileno(), 4, offset))
-                if header & 0xFFFF == _ACS:
-                    return bool(os.pread(config.fileno(), 2, offset + _ACS_CONTROL)[0] & _ACS_REDIRECTS)
-                offset = header >> 20 & 0xFFC
-                if offset < _FIRST_CAPABILITY:
-                    return False
+        for _capability in range(64):  # a dead bridge's list would never end
+            (header,) = struct.unpack("<I", read_bytes(config, offset, 4))
+            if header & 0xFFFF == _ACS:
+                return bool(read_bytes(config, offset + _ACS_CONTROL, 2)[0] & _ACS_REDIRECTS)
+            offset = header >> 20 & 0xFFC
+            if offset < _FIRST_CAPABILITY:
+                return False
     except (OSError, struct.error, IndexError):
         return None
     return None

@@ -1,16 +1,14 @@
-"""The archive that goes to the vendor with a failed card, or with a node whose fault is no one card's."""
+"""The support bundle for a failed card, or for a node whose fault is no one card's: its capture and its burn."""
 
 from __future__ import annotations
 
-import gzip
 import hashlib
-import io
 import json
-import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._burnin.handover import BUG_REPORT
+from ...module_utils._archives import tar_gz
+from ...module_utils._burnin.handover import BUG_REPORT, CAPTURE
 from .._report.page import utc
 from .artifacts import file_name
 from .fleet import Node
@@ -29,7 +27,7 @@ def archives(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]
         name = file_name(
             f"{node.folder.name}_{card['serial']}_{card['place']}".replace(":", "-") if card else node.folder.name
         )
-        yield position, f"{name}.tar.gz", _archive(name, _contents(node, job_id, position))
+        yield position, f"{name}.tar.gz", tar_gz(name, _contents(node, job_id, position))
 
 
 def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]:
@@ -42,6 +40,7 @@ def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]
         "telemetry.jsonl",
         "runner.log",
         BUG_REPORT,
+        CAPTURE,
         *(str(r.get("log")) for r in runs),
     }
     files = {path.name: path.read_bytes() for path in sorted(node.folder.iterdir()) if path.name in wanted}
@@ -68,16 +67,3 @@ def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]
 
 def _text(lines: Any) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode(errors="replace")
-
-
-def _archive(folder: str, files: Mapping[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with (
-        gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=6, mtime=0) as packed,
-        tarfile.open(fileobj=packed, mode="w") as tar,
-    ):
-        for name, data in files.items():
-            member = tarfile.TarInfo(f"{folder}/{name}")
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-    return buffer.getvalue()

@@ -16,6 +16,7 @@
 - name: Have the roles write beside those files
   ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
     burnin_artifacts: "{{ _awx_run_restored.local }}"
+    capture_dir: "{{ _awx_run_restored.local }}/captures"
     fleet_report_dir: "{{ _awx_run_restored.local }}/report"
     node_agent_monitoring_dir: "{{ _awx_run_restored.local }}/monitoring"
   run_once: true # noqa: run-once[task]

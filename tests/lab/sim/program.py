@@ -17,6 +17,7 @@ class Answer(NamedTuple):
     hangs: bool = False
     # A test in the shell's words, and a command for the text to pass through while that holds.
     altered: tuple[str, str] | None = None
+    stderr: str = ""
 
 
 HANG = Answer(hangs=True)
@@ -28,6 +29,10 @@ def _replay(answer):
     printing = 'printf %s "$text"'
     if answer.altered:
         printing = f"if {answer.altered[0]}; then {printing} | {answer.altered[1]}; else {printing}; fi"
+    if answer.stderr:
+        printing += f"; printf %s {shlex.quote(answer.stderr)} >&2"
+    if answer.code < 0:
+        printing += f"; kill {answer.code} $$"
     return f"text={shlex.quote(answer.text)}; {printing}; exit {answer.code}"
 
 

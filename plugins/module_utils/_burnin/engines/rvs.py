@@ -26,7 +26,7 @@ def find(root: Path, tool_path: str | None) -> str:
 
 
 def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
-    rocm = read(Path(step["program"]).parents[1] / ".info/version") if step.get("program") else None
+    rocm = read(Path(step["program"]).parent.parent / ".info/version") if step.get("program") else None
     if rocm and (0, 0) < tuple(map(int, re.findall(r"[0-9]+", rocm)[:2])) < _OLDEST_ROCM:
         raise FleetError(f"The node has ROCm {rocm[:20]}. {_TOO_OLD}")
     for card in cards:

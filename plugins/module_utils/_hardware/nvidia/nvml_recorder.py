@@ -28,8 +28,11 @@ class Recorder:
         except self._api.NVMLError as error:
             transcript.enter("nvml", question, error=error.value)
             raise
+        except Exception as error:  # the binding could not decode the reply, or is newer than the driver
+            transcript.enter("nvml", question, garbled=type(error).__name__)
+            raise
         if "HandleByIndex" in name:
-            parent = self._word(arguments[0]) + "/mig" if len(arguments) > 1 else "gpu"
+            parent = self._word(arguments[0]) + "/mig#" if len(arguments) > 1 else "gpu#"
             self._handles[id(reply)] = reply, f"{parent}{arguments[-1]}"  # kept, so that its id stays its own
             transcript.enter("nvml", question, reply=self._word(reply))
         else:
@@ -40,14 +43,9 @@ class Recorder:
     def _word(self, argument: Any) -> str:
         if id(argument) in self._handles:
             return self._handles[id(argument)][1]
-        return word_for(argument)
-
-
-def word_for(argument: Any) -> str:
-    """Name an argument that is no handle. One that receives the reply is named by its type."""
-    if isinstance(argument, (int, list)):
-        return str(argument).replace(" ", "")
-    return type(getattr(argument, "_obj", argument)).__name__
+        if isinstance(argument, (int, list)):
+            return str(argument).replace(" ", "")
+        return type(getattr(argument, "_obj", argument)).__name__  # it receives the reply
 
 
 def _plain(value: Any) -> Any:
@@ -62,7 +60,9 @@ def _plain(value: Any) -> Any:
 
 
 def _plain_object(value: Any) -> Any:
-    return {name: _plain(each) for name, each in vars(value).items()}
+    if isinstance(value, ctypes._SimpleCData):
+        return _plain(value.value)
+    return {name: _plain(each) for name, each in getattr(value, "__dict__", {}).items()}
 
 
 def _field(struct: Any, name: str) -> Any:

@@ -179,3 +179,20 @@ def test_damaged_verdicts_are_unknown(node, tmp_path, text):
     node.burn()
     verdicts.path(tmp_path).write_text(text)
     assert node.standing() is None
+
+
+@pytest.mark.parametrize("uuid", [None, "GPU-same", "00000000-00000000"])
+def test_cards_without_an_identity_of_their_own_never_share_a_verdict(node, uuid):
+    for card in node.cards:
+        card.update(uuid=uuid, serial="000000")
+    node.burn(wrong=[0])
+    node.burn(only=[1, 2])
+    assert node.standing() == "fail"
+
+
+def test_a_card_of_another_model_inherits_no_pass(node):
+    for card in node.cards:
+        card.update(uuid=None, serial=None)
+    node.burn()
+    node.cards[0] = {**node.cards[0], "pci": {**node.cards[0]["pci"], "device_id": "20b2"}}
+    assert node.standing() == "untested"

@@ -1,0 +1,6 @@
+---
+- name: Capture what the nodes say about their cards
+  hosts: "{{ accel_fleet_hosts | default('accelerators' if groups.accelerators | default([]) | length > 0 else 'all') }}"
+  gather_facts: false
+  roles:
+    - accel.fleet.capture

@@ -1,0 +1,8 @@
+---
+- name: Take the node's capture
+  accel.fleet._capture:
+  register: capture_result
+
+- name: Say where it is
+  ansible.builtin.debug:
+    msg: "{{ capture_result.msg }}"

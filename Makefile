@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .build/venv
 RUN := $(VENV)/bin/python
 
-.PHONY: demo lab test bench test-hardware dist docs ptx clean
+.PHONY: demo lab test bench test-hardware hardware-kit dist docs ptx clean
 
 demo: $(VENV)/.requirements
 	@$(RUN) -m tests.lab.demo
@@ -22,6 +22,13 @@ bench: $(VENV)/.requirements
 test-hardware:
 	@if $(PYTHON) -c 'import pytest, pynvml' 2>/dev/null; then $(PYTHON) -m pytest tests/hardware; \
 	else $(MAKE) $(VENV)/.requirements-dev && $(RUN) -m pytest tests/hardware; fi
+
+# For the node's Python and architecture: make hardware-kit KIT_PYTHON=3.12 KIT_ARCH=aarch64
+KIT_PYTHON ?= 3.12
+KIT_ARCH ?= x86_64
+KIT_DIR ?= .build/hardware-kit
+hardware-kit: $(VENV)/.requirements
+	@$(RUN) -m tests.hardware_kit.build "$(KIT_PYTHON)" "$(KIT_ARCH)" "$(KIT_DIR)"
 
 dist: $(VENV)/.requirements
 	@$(VENV)/bin/ansible-galaxy collection build --force --output-path .build/dist

@@ -52,7 +52,7 @@ def _module_option(module: str, name: str) -> dict[str, Any]:
     own = _documentation(_TOP / f"plugins/modules/{module}.py")
     fragments = [each.rpartition(".")[2] for each in own.get("extends_documentation_fragment", ())]
     parts = [own, *(_documentation(_TOP / f"plugins/doc_fragments/{each}.py") for each in fragments)]
-    return dict(next(part["options"][name] for part in parts if name in part["options"]))
+    return dict(next(part["options"][name] for part in parts if name in part.get("options", ())))
 
 
 def _row(name: str, option: dict[str, Any], default: Any) -> str:

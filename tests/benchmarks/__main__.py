@@ -1,4 +1,4 @@
-"""`make bench`, or some of them: make bench BENCH="step playbook scale output report agent life way jobs"."""
+"""`make bench`, or some of them: make bench BENCH="facts step playbook scale output report agent life way jobs"."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 from ..lab.paths import BUILD
-from . import agent, burnin, holder, labels, scale
+from . import agent, burnin, facts, holder, labels, scale
 from .measuring import REPEATS
 
 BENCHMARKS = {
+    "facts": facts.beside_the_release,
     "step": labels.label_step,
     "playbook": labels.label_playbook,
     "scale": scale.label_growth,

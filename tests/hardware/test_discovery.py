@@ -5,11 +5,11 @@ from __future__ import annotations
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from plugins.module_utils._hardware.discover import BACKENDS, discover
+from plugins.module_utils._hardware.health import Overrides
 from plugins.module_utils._hardware.isolation import Deadline, in_processes
 from plugins.module_utils._hardware.pci import Selection
 from plugins.module_utils._hardware.watch import Watch
@@ -18,13 +18,14 @@ from plugins.module_utils._labels import fleet, gfd, syntax
 # What does not move between two readings of an idle or a busy card.
 STEADY = (
     "index uuid serial product family firmware minor compute_capability memory_total_mib mig nvlink "
-    "fabric remapped_rows repair retired_pages virtualization power_limit_w"
+    "fabric remapped_rows repair retired_pages virtualization power_limit_w "
+    "part_number module_id persistence inforom_valid"
 ).split()
 
 
 @pytest.fixture(scope="module")
-def facts():
-    found = discover(Path("/"), 120)
+def facts(root):
+    found = discover(root, 120)
     if not found["devices"]:
         pytest.skip("this machine has no accelerator")
     return found
@@ -59,11 +60,11 @@ def test_nvidia_cards_are_as_nvidia_smi_lists_them(facts):
     ) == sorted(rows)
 
 
-def test_nvml_and_nvidia_smi_give_the_same_records(facts, monkeypatch):
+def test_nvml_and_nvidia_smi_give_the_same_records(facts, root, monkeypatch):
     pytest.importorskip("pynvml")
     by_nvml = ready(facts, "nvidia")
     monkeypatch.setitem(sys.modules, "pynvml", None)
-    by_tool = ready(discover(Path("/"), 120), "nvidia")
+    by_tool = ready(discover(root, 120), "nvidia")
     assert [{key: card[key] for key in STEADY} for card in by_nvml] == [
         {key: card[key] for key in STEADY} for card in by_tool
     ]
@@ -81,11 +82,11 @@ def test_amd_cards_have_their_sizes(facts):
     assert all(card["memory_total_mib"] for card in ready(facts, "amd"))
 
 
-def test_the_agents_samples_agree_with_the_facts(facts):
+def test_the_agents_samples_agree_with_the_facts(facts, root):
     for vendor in {card["vendor"] for card in facts["devices"] if card["state"] == "ready"} & set(BACKENDS):
         # In a process of its own, since it keeps the driver open.
         def sample_twice(vendor=vendor):
-            watch = Watch(Path("/"), vendor, Selection())
+            watch = Watch(root, vendor, Selection(), Overrides())
             return watch.sample(), watch.sample()
 
         first, second = in_processes({"": sample_twice}, Deadline(180))[""]

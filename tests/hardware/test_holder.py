@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from pathlib import Path
 
 from plugins.module_utils._hardware.discover import discover
 from plugins.module_utils._holder import settings
@@ -13,12 +12,12 @@ from plugins.module_utils._node.holds import set_apart
 from plugins.module_utils._options import defaults
 
 
-def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, tmp_path):
+def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, root, tmp_path):
     options = defaults(settings.hold_options())
     hold = {"settings": settings.from_options({**options, "memory": "1000", "utilization": 50}), "expires": time.time()}
 
     def used():
-        card = next(each for each in discover(Path("/"), 60)["devices"] if each["uuid"] == idle_card["uuid"])
+        card = next(each for each in discover(root, 60)["devices"] if each["uuid"] == idle_card["uuid"])
         print(set_apart(dict(card), worker.pids), card["utilization_percent"])
         return card["memory_used_mib"] - idle_card["memory_used_mib"], card["utilization_percent"]
 
@@ -28,7 +27,7 @@ def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, tmp_path):
             worker.send()
             time.sleep(0.005)
 
-    worker = Worker(idle_card, hold, "/", os.open(tmp_path, os.O_RDONLY))
+    worker = Worker(idle_card, hold, str(root), os.open(tmp_path, os.O_RDONLY))
     try:
         tend(lambda: worker.phase != "starting")
         assert (worker.phase, worker.failure) == ("holding", None)
@@ -40,5 +39,5 @@ def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, tmp_path):
         started = time.monotonic()
         worker.end()
         tend(lambda: not worker.phase)
-    print(f"It ended in {time.monotonic() - started:.3f} s")
+    print(f"Figure: A hold's worker ended in {time.monotonic() - started:.3f} s")
     assert used()[0] < 100

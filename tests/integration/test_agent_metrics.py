@@ -94,6 +94,8 @@ def test_promql_returns_what_the_lab_was_given(fleet, cluster, agents, tmp_path)
     run = fleet.agent()
     assert run.hosts("failed") == set(), run.output
     nvidia.node.log("NVRM: Xid (PCI:0000:3b:00): 48, pid=1, a double-bit error")
+    nvidia.node.log("nvidia-nvswitch0: SXid (PCI:0000:83:00.0): 22013, Non-fatal, Link 3 Minion Link DLREQ interrupt")
+    amd.node.log("amdgpu 0000:19:00.0: amdgpu: ring gfx_0.0.0 timeout, signaled seq=1")
     monitoring = fleet.folder / "artifacts/monitoring"
     subprocess.run(
         [tools.system("promtool", "prometheus"), "check", "config", monitoring / "prometheus.yml"], check=True
@@ -112,7 +114,7 @@ def test_promql_returns_what_the_lab_was_given(fleet, cluster, agents, tmp_path)
         "core_size": (100, 100, 100),
         **dict.fromkeys(("core_used", "core_util", "core_used_avg", "core_util_avg"), (80, 45, 0)),
         "device_temperature": (66, 41, 41),
-        "device_memory_temperature": (71, None, 38),
+        "device_memory_temperature": (71, 39, 38),
         "device_power": (68.57, 92.5, 132.5),
         "device_fan_speed_p": (55, None, None),
         "device_fan_speed_r": (2400, None, None),
@@ -143,10 +145,17 @@ def test_promql_returns_what_the_lab_was_given(fleet, cluster, agents, tmp_path)
             )
         assert query("hami_system_component_health", "host", "component") == {
             (host, component): 1
-            for host, own in (("hami", ["nvidia", "kernel_log"]), ("ascend", ["huawei"]), ("amd", ["amd"]))
+            for host, own in (
+                ("hami", ["nvidia", "kernel_log"]),
+                ("ascend", ["huawei"]),
+                ("amd", ["amd", "kernel_log"]),
+            )
             for component in ("pci", "kubernetes", "status_files", *own)
         }
         assert query("hami_device_hardware_health > 0", "device_no") == {"nvidia1": 48, "ascend-1": 1, "amd-1": 1}
+        assert query("accel_fleet_card_xid_class", "xid", "class") == {("48", "reset"): 1}
+        assert query("accel_fleet_nvswitch_sxid_errors_total", "sxid", "class") == {("22013", "note"): 1}
+        assert query("accel_fleet_card_amdgpu_events_total", "event", "class") == {("ring_timeout", "note"): 1}
         assert query("avg(sum(hami_vgpu_count) by (instance))") == [30], "HAMi-WebUI's total"
         assert query("accel_fleet_malformed_annotations", "node") == {"hami": 1, "ascend": 0, "amd": 0}
         assert query('accel_fleet_card_ecc_errors_total{type="uncorrected"} > 0', "node") == {"hami": 2, "amd": 1}
@@ -274,6 +283,11 @@ def test_every_alert_fires_when_it_should_and_only_then(tmp_path):
         "Xid": [
             (f'accel_fleet_card_xid_last_timestamp_seconds{{{card},xid="79"}}', "60+0x40", "2000+0x40"),
             (f'accel_fleet_card_xid_last_timestamp_seconds{{{card},xid="13"}}', *["2000+0x40"] * 2),
+            (f'accel_fleet_card_xid_class{{{card},xid="13",class="note"}}', *["1+0x40"] * 2),
+        ],
+        "Sxid": [
+            ('accel_fleet_nvswitch_sxid_last_timestamp_seconds{node="n",class="reset"}', "60+0x40", "2000+0x40"),
+            ('accel_fleet_nvswitch_sxid_last_timestamp_seconds{node="n",class="note"}', *["2000+0x40"] * 2),
         ],
         "BurninFailed": [('accel_fleet_burnin_verdict{node="n",verdict="fail"}', "1 stale", "1+0x40")],
         "CardUnreadable": [

@@ -137,6 +137,8 @@ def test_a_hung_and_a_lost_card_cost_only_themselves(start):
 
     agent.cards[0].fault = agent.cards[1].fault = None
     agent.node.refresh_nvml()
+    agent.until(agent.free, [0, 2])  # the Xid stands, although the card answers again
+    agent.node.log("accel.fleet: 0000:3b:00.0 was reset")
     agent.until(agent.free, [0, 1, 2])
     assert set(agent.values("hami_device_hardware_health", "device_no").values()) == {0}
     assert (agent.values("accel_fleet_card_xid_errors_total", "xid"), agent.node.nvml_starts()) == ({"79": 1}, 1)

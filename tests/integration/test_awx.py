@@ -142,6 +142,7 @@ def test_the_other_templates(fleet, cluster):
     fleet.hosts["node"]["idle_holder_utilization"] = 0
     try:
         jobs = {name: launch(fleet, name) for name in ("label", "agent")}
+        capture = launch(fleet, "capture")
         jobs["hold"] = launch(fleet, "hold", idle_holder_owner="vision")
         assert node.is_running()
     finally:
@@ -151,7 +152,8 @@ def test_the_other_templates(fleet, cluster):
             job.output
         )
     assert cluster.labels()["node"]["accel.fleet/count"] == "1"
-    assert "Set awx_run_artifact_host" in jobs["agent"].output
+    assert all("Set awx_run_artifact_host" in job.output for job in (jobs["agent"], capture))
+    assert (capture.succeeded, "Cards: 1. Health: ok." in capture.output) == (True, True)
 
 
 def test_the_provisioning_template_in_check_mode(fleet):

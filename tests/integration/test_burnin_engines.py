@@ -130,9 +130,9 @@ def test_amd_cards(bench_with):
 
 
 def test_ascend_chips(bench_with):
-    machine = machines.ascend("19e5:d803", "19e5:3001", "Ascend910", "0xb1", 4, per_card=2, utilization=100)
-    machine.burn_tools, machine.cards[2].utilization = ("ascend-dmi",), 0
-    bench = bench_with(machine=machine, miscompare=1)
+    machine = machines.ascend("19e5:d803", "19e5:3001", "Ascend910", "0xb1", 4, per_card=2)
+    machine.burn_tools = ("ascend-dmi",)
+    bench = bench_with(machine=machine, miscompare=1, unseen=2)
     assert "from 1m to 7d" in bench.run()["msg"]
     assert "loads every chip" in bench.run(duration=60, devices=[0])["msg"]
     result = bench.run(duration=60, level=3, sample_interval=5)

@@ -43,13 +43,15 @@ def test_a_receiver_gets_progress_and_the_end(bench_with):
         True,
         True,
     )
+    heat = [gpu["temperature"] for gpu in progress["gpus"]]
+    assert 50 < min(heat) <= max(heat) < 80
     assert progress == {
         "node_name": "gpu1",
         "job_id": "job",
-        "gpus": [{"id": n, "gflops": 51000, "errors": 12 * n, "temperature": 34} for n in (0, 1)],
+        "gpus": [{"id": n, "gflops": 51000, "errors": 12 * n, "temperature": heat[n]} for n in (0, 1)],
         "total_gflops": 102000,
         "total_errors": 12,
-        "avg_temperature": 34,
+        "avg_temperature": sum(heat) / 2,
         "gpu_count": 2,
     }
     assert (

@@ -105,7 +105,7 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
         fleet.folder / "artifacts/acceptance/evidence/wrong_16500000000059_0000-3b-00.0.tar.gz"
     ) as archive:
         files = {Path(member.name).name: archive.extractfile(member).read() for member in archive}
-    assert {"telemetry.jsonl", "nvidia-bug-report.log.gz", "SHA256SUMS", "kernel.log"} <= files.keys()
+    assert {"telemetry.jsonl", "nvidia-bug-report.log.gz", "SHA256SUMS", "kernel.log", "capture.tar.gz"} <= files.keys()
     assert (b"WARNING!" in files["card-1.log"], "card-0.log" in files, b"16500000000059" in files["summary.txt"]) == (
         True,
         False,

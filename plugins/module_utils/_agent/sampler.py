@@ -107,8 +107,10 @@ class Sampler:
         self._functions, self.bus_problem = functions, None
 
     def _count_events(self) -> None:
+        resets = self._kernel.events.resets()
         if not self._kernel.catch_up():
             return
+        has_reset = self._kernel.events.resets() != resets
         counts: Counter[tuple[str, str | None, int | str | None]] = Counter()
         classes: dict[tuple[str, str | None, int | str | None], list[actions.Action | None]] = {}
         for event in self._kernel.events.all():
@@ -122,6 +124,6 @@ class Sampler:
             rated = [each for each in classes[key] if each]  # an NVLink error can come both as fatal and as not
             action = actions.worst(rated) if rated else "unknown"
             events.append(before.get((*key, times)) or KernelEvent(*key, action, times, round(time.time())))
-        for source in self.sources.values() if events != self.events else ():
+        for source in self.sources.values() if events != self.events or has_reset else ():
             source.want_details()
         self.events = events

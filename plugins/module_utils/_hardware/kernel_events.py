@@ -79,6 +79,10 @@ class Events:
     def all(self) -> list[Event]:
         return list(self._found.values())
 
+    def resets(self) -> int:
+        """Return a number that grows whenever a card's reset is logged."""
+        return max((self._driver_loaded, *self._reset.values(), *self._declared_reset.values()))
+
     def since_reset(self, slot: str, xid_classes: Mapping[int, Action], needs_no_recovery: bool) -> list[Event]:
         """Return the events of a card, and of all NVSwitches, that no reset has cleared.
 

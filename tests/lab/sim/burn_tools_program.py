@@ -63,10 +63,12 @@ def warmth(seconds):
     return seconds / (seconds + 1.5) + random.uniform(-0.03, 0.03)
 
 
-def load_ascend(npu_smi, seconds):
+def load_ascend(cards, seconds):
+    npu_smi = cards[0]["npu_smi"]
+    idle = "".join(f"/{Path(card['sysfs']).name}/Ib\n" for card in cards if card["behaviour"] == "unseen")
     for second in range(seconds):
         watts, degrees = random.uniform(330, 345), 41 + round(28 * warmth(second))
-        replace(f"{npu_smi}.sed", f"s/\\| 92.5 /| {watts:.1f}/; s/ 41  / {degrees}  /; s/(\\.0 +\\| )0  /\\1100/")
+        replace(f"{npu_smi}.sed", f"{idle}s/\\| 92.5 /| {watts:.1f}/; s/ 41  / {degrees}  /; s/(\\.0 +\\| )0  /\\1100/")
         replace(f"{npu_smi}.pid", os.getpid())
         time.sleep(1)
 
@@ -85,7 +87,7 @@ def ascend_dmi(cards):
     if "-q" not in sys.argv or "ASCEND_TOOLBOX_HOME" not in os.environ:
         return 1
     if "-p" in sys.argv:
-        load_ascend(cards[0]["npu_smi"], int(value("--dur")))
+        load_ascend(cards, int(value("--dur")))
         return 0
     print("Summary:\n    Mode: EP\nHardware:")
     for item in value("-i").split(","):

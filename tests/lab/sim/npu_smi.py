@@ -13,7 +13,8 @@ UNDER_LOAD = ('{ read -r pid < "$0.pid" && kill -0 "$pid"; } 2>/dev/null', '/bin
 RULE = "+" + "=" * 27 + "+" + "=" * 15 + "+" + "=" * 52 + "+"
 
 
-def write(path, machine, all_chips):
+def write(path, machine, all_chips, captured=()):
+    """`captured` has real answers, which take the place of those that are made up here."""
     if machine.driver_fault:
         write_program(path, {}, HANG if machine.driver_fault == "hang" else NO_DCMI)
         return
@@ -25,7 +26,7 @@ def write(path, machine, all_chips):
     }
     for card in {chip.card for chip in chips if not chip.fault}:
         answers.update(_card_answers(machine, [chip for chip in chips if chip.card == card]))
-    write_program(path, answers, HANG if stuck else INVALID_CARD)
+    write_program(path, {**answers, **dict(captured)}, HANG if stuck else INVALID_CARD)
 
 
 def _is_950(chip):

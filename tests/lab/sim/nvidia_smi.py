@@ -45,6 +45,9 @@ def _answers(machine, gpus, only):
         "-q -x": _report(machine, [gpu for _index, gpu in gpus]),
         "--query-gpu=pci.bus_id,compute_cap --format=csv": "pci.bus_id, compute_cap\n"
         + "".join(f"{_bus_id(gpu)}, {gpu.capability[0]}.{gpu.capability[1]}\n" for _index, gpu in gpus),
+        "--query-gpu=uuid,name,memory.total,driver_version --format=csv,noheader,nounits": "".join(
+            f"{gpu.uuid}, {gpu.name}, {gpu.memory or '[N/A]'}, {machine.driver_version}\n" for _index, gpu in gpus
+        ),
         "nvlink -s": "".join(_heading(index, gpu) + _links(gpu) for index, gpu in gpus if gpu.nvlinks),
         "-L": "".join(_heading(index, gpu) + _mig_names(gpu) for index, gpu in gpus),
     }

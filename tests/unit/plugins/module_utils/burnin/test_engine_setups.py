@@ -75,7 +75,7 @@ def test_an_old_rvs_is_refused(tmp_path):
     ],
 )
 def test_ascends_thorough_presets(tmp_path, family, preset, expected):
-    stages = ascend_dmi.stages({**STEP, "preset": preset}, [{"family": family, "index": 0}], tmp_path)
+    stages = ascend_dmi.stages({**STEP, "preset": preset}, [{"family": family, "index": 0, "product": None}], tmp_path)
     assert {each["part"]: each["items"] for each in stages if each["part"] in ("aicore stress", "links")} == expected
 
 

@@ -12,7 +12,7 @@ from ..module_utils._ansible import discovery_options, state_options
 from ..module_utils._cluster.burnin_marks import Standing
 from ..module_utils._cluster.matching import Hints
 from ..module_utils._errors import FleetError
-from ..module_utils._hardware.tables import xids
+from ..module_utils._hardware.tables.actions import xid_overrides
 from ..module_utils._labels import ascend
 from ..module_utils._labels.options import REQUIRED_IF, label_options
 from ..module_utils._labels.profiles import decide
@@ -34,7 +34,7 @@ def get_label(
     options = _validated(arguments)
     if options["rules"] and not HAS_JMESPATH:
         raise FleetError(missing_required_lib("jmespath", reason="for rules"))
-    xids.overrides(options["xid_classes"])
+    xid_overrides(options["xid_classes"])
     rules = Rules(options["rules"])
     result: Result = {"changed": False, "ansible_facts": {}}
     if options["facts"] is None:

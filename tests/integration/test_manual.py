@@ -16,7 +16,7 @@ from tests.lab.paths import CHECKOUT
 from tests.lab.servers import wait_until
 from tests.lab.sim import machines
 
-_DEMO, _LABEL, (SITE,), (PROVISION,), (BURN,), (AGENT,), (HOLD,) = blocks("README.md")
+_DEMO, _LABEL, (SITE,), (PROVISION,), (BURN,), (CAPTURE,), (AGENT,), (HOLD,) = blocks("README.md")
 INSTALL_COMMAND, CREATE_JOB = in_comments("deploy/burnin-job.yml")
 SHORT_BURNS = {"burnin_duration": 3, "burnin_poll_interval": 2, "burnin_thresholds": {"min_duration": 1}}
 
@@ -114,6 +114,7 @@ def test_a_rack_is_accepted_and_reported(fleet):
     assert "Cards: 3 (3 ok)" in run(report)
     machine.cards.pop()
     node.refresh()
+    assert "Cards: 2. Health: ok." in run(CAPTURE)
     assert ("vanished" in run(report), "vanished" in run(forget)) == (True, False)
 
 

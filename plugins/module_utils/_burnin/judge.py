@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._hardware.kernel_events import Event, name_of
-from .._hardware.tables import xids
+from .._hardware.tables.actions import xid_overrides
 from .._hardware.text import pci_slot
 from .._node.verdicts import place
 from . import heat, load, peers, retest
@@ -45,7 +45,7 @@ class _Judge:
         self._shared = sorted({each for own in self._measures for each in own if each.name == peers.SHARED})
         self._history = job["history"] or {"cards": [_NO_HISTORY] * len(job["cards"]), "debts": [], "vanished": []}
         self._after = {place(card): card for card in (evidence["after"] or {}).get("devices", ())}
-        self._xid_classes = xids.overrides(job.get("discovery", {}).get("xid_classes"))
+        self._xid_classes = xid_overrides(job.get("discovery", {}).get("xid_classes"))
 
     def result(self) -> dict[str, Any]:
         cards = [self._card(position) for position in self._positions]

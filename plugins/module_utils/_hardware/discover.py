@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._errors import FleetError
 from .._options import check_root, within
 from . import catalog, health, host, host_findings, pci, placeholders
 from .isolation import Deadline, in_processes
 from .join import is_passthrough, join
-from .kernel_events import Events
-from .kernel_log import since_boot
 from .records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, Section
-from .tables import xids
+from .tables.actions import xid_overrides
 from .text import pci_address
+
+if TYPE_CHECKING:
+    from .kernel_events import Events
 
 SCHEMA = 1
 
@@ -91,7 +91,7 @@ def discover(
         if own or vendor in revealed or (backend.signs and not scanned):
             probes[vendor] = partial(backend.probe, root, own, deadline.share(0.9), quick)
     if not quick and probes.keys() & {"nvidia", "amd"}:
-        probes["kernel"] = partial(_logged_events, root, deadline.share(0.5))
+        probes["kernel"] = _kernel_probe(root, deadline.share(0.5))
     answers = in_processes(probes, deadline)
 
     ports, logged = answers.pop("rdma", []), answers.pop("kernel", None)
@@ -108,7 +108,7 @@ def discover(
         if vendor in revealed and vendor not in cards and isinstance(answers[vendor], DriverAbsent):
             problems.append(Problem(vendor, str(answers[vendor])))  # there may be a card that nothing could ask about
     problems += _mark_unresponsive(devices, bus)
-    is_guest = assess(root, devices, bus, logged if isinstance(logged, Events) else None, corrections)
+    is_guest = assess(root, devices, bus, None if isinstance(logged, ProbeError) else logged, corrections)
     about = {**host.identity(root), "guest": is_guest, "iommu": host.iommu_mode(root, devices)}
     has_rdma = isinstance(ports, list) and bool(ports)
     return {
@@ -120,15 +120,16 @@ def discover(
         "findings": [each._asdict() for each in host_findings.find(devices, bus.bridges, about, has_rdma)],
         "drivers": {vendor: answer.driver for vendor, answer in answers.items() if isinstance(answer, Listing)},
         "problems": [problem._asdict() for problem in problems],
-        "devices": [asdict(device) for device in devices],
+        "devices": [device.record() for device in devices],
         "nvswitches": bus.nvswitches if scanned else None,
         "rdma_ports": None if isinstance(ports, ProbeError) else ports,
     }
 
 
-def _logged_events(root: Path, deadline: Deadline) -> Events | None:
-    log = since_boot(root, deadline)
-    return log.events if log.is_open else None
+def _kernel_probe(root: Path, deadline: Deadline) -> Callable[[], Events | None]:
+    from .kernel_log import logged_events  # before the fork, since both sides need it
+
+    return partial(logged_events, root, deadline)
 
 
 def assess(
@@ -144,7 +145,7 @@ def assess(
 
 
 def overrides(xid_classes: Mapping[Any, Any] | None, expected_nvlinks: int | None) -> health.Overrides:
-    return health.Overrides(xids.overrides(xid_classes), within("expected_nvlinks", expected_nvlinks, 0, 72))
+    return health.Overrides(xid_overrides(xid_classes), within("expected_nvlinks", expected_nvlinks, 0, 72))
 
 
 def selection(include: Iterable[str], exclude: Iterable[str]) -> pci.Selection:

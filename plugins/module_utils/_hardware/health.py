@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import catalog
-from .kernel_events import Events, classify, name_of
-from .records import Device, LoggedEvent
+from .records import Device
 from .tables import actions
 from .tables.actions import Action
 from .tables.nvlinks import NVLINKS
-from .text import pci_slot
+
+if TYPE_CHECKING:
+    from .kernel_events import Events
 
 SEVERITY = {
     "lost": "failed",
@@ -85,8 +86,12 @@ def of_node(devices: Sequence[Device], is_complete: bool) -> str | None:
 def assess(devices: Sequence[Device], board: Board, logged: Events | None, overrides: Overrides) -> None:
     for device in devices:
         device.nvlinks_expected = _expected_nvlinks(device, devices, board, overrides)
-        device.events = _events_of(device, logged, overrides) if logged else None
-        rules = (_memory, _states, _slowdown, _fabric, _nvlink, _ascend, _kernel_log)
+        rules = [_memory, _states, _slowdown, _fabric, _nvlink, _ascend]
+        if logged:
+            from . import event_health  # pylint: disable=import-outside-toplevel  # only for vendors that log faults
+
+            device.events = event_health.events_of(device, logged, overrides.xid_classes)
+            rules.append(event_health.findings)
         for rule in rules:
             for code, message in rule(device):
                 device.note(code, message)
@@ -193,11 +198,11 @@ def _nvlink(device: Device) -> Findings:
 def _ascend(device: Device) -> Findings:
     if not device.ascend or device.state != "ready":
         return
-    from .tables.ascend_codes import LEVELS  # pylint: disable=import-outside-toplevel  # large, and for one vendor
-
     status = device.ascend["health"] or "nothing"
     if status.lower() == "ok":
         return
+    from .tables.ascend_codes import LEVELS  # pylint: disable=import-outside-toplevel  # large, and seldom needed
+
     levels = {code: LEVELS.get(code.upper()) for code in device.ascend["error_codes"] or ()}
     known = [level for level in levels.values() if level]
     code, message = _ASCEND_STATUSES.get(status.lower(), "not_assessed"), f"npu-smi reports {status}"
@@ -215,27 +220,3 @@ def _ascend(device: Device) -> Findings:
     ):
         code = "vendor_warning"
     yield code, message
-
-
-def _events_of(device: Device, logged: Events, overrides: Overrides) -> list[LoggedEvent] | None:
-    if device.vendor not in ("nvidia", "amd") or device.state == "passthrough":
-        return None
-    events = logged.since_reset(pci_slot(device.pci.address), overrides.xid_classes, device.recovery_action == "none")
-    return [
-        LoggedEvent(each["kind"], each["code"], classify(each, overrides.xid_classes), each["count"], each["line"])
-        for each in events
-        if each["kind"] != "sxid" or device.nvlink or device.nvlinks_expected  # a switch's fault hits all of its cards
-    ]
-
-
-def _kernel_log(device: Device) -> Findings:
-    def names(events: Iterable[LoggedEvent]) -> str:
-        return ", ".join(list(dict.fromkeys(name_of(each.kind, each.code) for each in events))[:5])
-
-    serious = [each for each in device.events or () if each.action and each.action not in actions.HARMLESS]
-    if serious and device.state != "lost":
-        action = actions.worst(each.action for each in serious if each.action)
-        code = "reset_advised" if action == "reset_when_idle" else "fatal_event"
-        yield code, f"the kernel logged {names(serious)} in this boot; {actions.REMEDIES[action]}"
-    if unknown := [each for each in device.events or () if each.action is None]:
-        yield "unknown_event", f"the kernel logged {names(unknown)}, which has no class; give it one in xid_classes"

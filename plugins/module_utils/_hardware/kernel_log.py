@@ -121,3 +121,9 @@ def since_boot(root: Path, deadline: Deadline) -> KernelLog:
     log = KernelLog(root)
     log.events.feed(log.this_boot(deadline))
     return log
+
+
+def logged_events(root: Path, deadline: Deadline) -> Events | None:
+    """Return the events of this boot, or None when no log can be read."""
+    log = since_boot(root, deadline)
+    return log.events if log.is_open else None

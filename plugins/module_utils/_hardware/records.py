@@ -104,6 +104,11 @@ class Device:
         """What moves with the load."""
         return {name: getattr(self, name) for name in _READINGS}
 
+    def record(self) -> Section:
+        """Return it as plain data. `dataclasses.asdict` would copy every value, which takes several times as long."""
+        events = None if self.events is None else [vars(event) for event in self.events]
+        return {**vars(self), "pci": vars(self.pci), "events": events}
+
     def note(self, code: str, message: str) -> None:
         self.findings.append({"code": code, "message": message})
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import transcript
 from ..isolation import Deadline, Unresponsive, in_threads
 from ..records import DriverAbsent, Listing, ProbeError
 from . import common
 from .nvml_calls import FUNCTION_NOT_FOUND, Calls, code_of
-from .nvml_card import Card
+
+if TYPE_CHECKING:
+    from .nvml_card import Card
 
 _DRIVER_NOT_LOADED, _LIBRARY_NOT_FOUND, _MISMATCH = 9, 12, 18
 
@@ -49,6 +51,8 @@ class Session:
             raise ProbeError(common.MISMATCH if code == _MISMATCH else f"NVML did not start: {error}") from error
 
     def read(self, deadline: Deadline, quick: bool) -> Listing:
+        from .nvml_card import Card  # pylint: disable=import-outside-toplevel  # of no use without the binding
+
         system = Calls(self._api)
         version, cuda = system.ask("nvmlSystemGetDriverVersion"), system.ask("nvmlSystemGetCudaDriverVersion")
         count = system.ask("nvmlDeviceGetCount")

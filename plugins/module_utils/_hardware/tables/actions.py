@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
+
+from ..._errors import FleetError
 
 Code = TypeVar("Code")
 Action = Literal["ignore", "note", "reset_when_idle", "quarantine", "reset", "reboot", "person"]
@@ -30,3 +32,16 @@ def by_code(rows: Iterable[tuple[Action, Iterable[Code]]]) -> dict[Code, Action]
     """Turn rows of codes into a table. A code that is in two rows gets the worse class."""
     mildest_first = sorted(rows, key=lambda row: MILDEST_FIRST.index(row[0]))
     return {code: action for action, codes in mildest_first for code in codes}
+
+
+def xid_overrides(option: Mapping[Any, Any] | None) -> dict[int, Action]:
+    """Check the option xid_classes."""
+    checked = {}
+    for code, action in (option or {}).items():
+        if not str(code).isdecimal() or action not in MILDEST_FIRST:
+            raise FleetError(
+                f"xid_classes holds {code!r}: {action!r}. Give an Xid's number and one of these classes: "
+                f"{', '.join(MILDEST_FIRST)}."
+            )
+        checked[int(code)] = action
+    return checked

@@ -6,11 +6,7 @@ SXids: the tables in NVIDIA's Fabric Manager user guide, as others quoted them o
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from ..._errors import FleetError
-from .actions import MILDEST_FIRST, Action, by_code
+from .actions import Action, by_code
 
 OFF_THE_BUS, RECOVERY_CHANGED = 79, 154
 _NVLINK = (74, *range(144, 151))  # their lines say whether they are fatal
@@ -59,16 +55,3 @@ def sxid_class(code: int, says: str | None) -> Action:
     if listed == "reboot" or (listed and says != "fatal"):
         return listed
     return "note" if says == "nonfatal" else "reset"
-
-
-def overrides(option: Mapping[Any, Any] | None) -> dict[int, Action]:
-    """Check the option xid_classes."""
-    checked = {}
-    for code, action in (option or {}).items():
-        if not str(code).isdecimal() or action not in MILDEST_FIRST:
-            raise FleetError(
-                f"xid_classes holds {code!r}: {action!r}. Give an Xid's number and one of these classes: "
-                f"{', '.join(MILDEST_FIRST)}."
-            )
-        checked[int(code)] = action
-    return checked

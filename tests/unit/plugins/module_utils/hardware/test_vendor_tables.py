@@ -125,7 +125,7 @@ def test_a_user_can_give_an_xid_another_class(simulate):
     node.log(xid(119))
     node.log(xid(13, where="0000:3b:00"))
     assert column(facts_of(node, xid_classes=classes), "health") == ["ok", "failed"]
-    judged = [judge_event(event, (), xids.overrides(classes)) for event in events_in(xid(119), xid(13))]
+    judged = [judge_event(event, (), actions.xid_overrides(classes)) for event in events_in(xid(119), xid(13))]
     assert [each and each["verdict"] for each in judged] == [None, "fail"]
     with pytest.raises(FleetError, match="one of these classes"):
-        xids.overrides({119: "fatal"})
+        actions.xid_overrides({119: "fatal"})

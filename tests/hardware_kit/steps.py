@@ -169,7 +169,8 @@ def capture(workspace, _seconds):
     stop_all(workspace)
     variables = {"capture_anonymize": True, "capture_dir": str(workspace.results), "node_labels_timeout": 15}
     workspace.play("capture", accel_fleet_root=str(workspace.root), **variables)
-    yield f"Capture: {next(workspace.results.glob('anonymous-*.tar.gz')).name}"
+    (made,) = workspace.results.glob("anonymous-*.tar.gz")
+    yield f"Capture: {made.name}"
 
 
 # Each step with the most seconds that it may take.

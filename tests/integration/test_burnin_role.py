@@ -106,6 +106,7 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
     ) as archive:
         files = {Path(member.name).name: archive.extractfile(member).read() for member in archive}
     assert {"telemetry.jsonl", "nvidia-bug-report.log.gz", "SHA256SUMS", "kernel.log", "capture.tar.gz"} <= files.keys()
+    assert b"Capture of wrong, taken at" in files["summary.txt"]
     assert (b"WARNING!" in files["card-1.log"], "card-0.log" in files, b"16500000000059" in files["summary.txt"]) == (
         True,
         False,

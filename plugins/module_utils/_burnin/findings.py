@@ -47,6 +47,7 @@ _CODES = {
     "load_not_seen": ("error", "Check that the engine ran on this card, and that its readings move under load."),
     "clock_stepped": ("error", "Let the node's clock settle, and burn again under a new job_id."),
     "xid_unknown": ("error", "Look the Xid up in NVIDIA's catalog, give it a class in xid_classes, and burn again."),
+    "sxid_unknown": ("error", "Look the SXid up in NVIDIA's Fabric Manager guide, and burn again."),
     "no_load": ("error", "Burn with an engine or a level that loads the card."),
     "not_singled_out": ("error", "Follow the node's reason."),
     "no_report": ("error", "Correct the cause, and run again with the same job_id."),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .._hardware.health import HARDWARE_SLOWDOWNS
 from .findings import Finding, finding
+from .telemetry import OVER_LIMIT
 
 Record = Mapping[str, Any]
 
@@ -39,6 +40,10 @@ def limit(card: Record, sensor: str, max_temperature: int | None) -> int:
 def overheating(card: Record, peaks: Record, max_temperature: int | None) -> Iterator[str]:
     """Describe each sensor that has passed its limit."""
     for name, sensor in SENSORS.items():
+        if name == "core" and max_temperature is None and OVER_LIMIT in peaks:  # the driver's own word, for any sensor
+            if peaks[OVER_LIMIT] > 0:
+                yield f"It reached {peaks.get(sensor.reading)} C, and was {peaks[OVER_LIMIT]} C over its own limit."
+            continue
         if name == "hotspot" and peaks.get(sensor.reading) == peaks.get("temperature_c"):
             continue  # on an MI300 the two are one sensor
         peak, allowed = peaks.get(sensor.reading, 0), limit(card, name, max_temperature)

@@ -214,14 +214,20 @@ class _Judge:
             able = [pair for pair in pairs if section != "nvlink_errors" or pair[0]["nvlink"]]
             if any(growth(before, after, section, counter) is None for before, after in able):
                 yield f"{what}, which some cards do not count"
+        yield from self._unreported()
+        yield from self._unmeasured()
+        yield "the network between nodes"
+
+    def _unreported(self) -> Iterator[str]:
+        job = self._job
         if any(card["fabric"] and not card["nvlink"] for card in job["cards"]):
             yield "the NVLinks, which the driver does not report"
         if any(self._has_no_power_share(position) for position in self._positions):
             yield "the power under load, as some cards report no power or no power limit"
         if any(card["throttle_reasons"] is None for card in job["cards"] if card["state"] == "ready"):
             yield "throttling, which some cards do not report"
-        yield from self._unmeasured()
-        yield "the network between nodes"
+        if any(card["vendor"] == "nvidia" and not card.get("slowdown_us") for card in job["cards"]):
+            yield "throttling between samples, which drivers before 575 do not count"
 
     def _has_no_power_share(self, position: int) -> bool:
         loads = load.of_runs(self._runs(position))

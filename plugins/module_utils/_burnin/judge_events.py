@@ -24,6 +24,8 @@ def judge_event(
         if code in amdgpu.WARNS_IN_A_BURN:
             return finding("thermal_slowdown" if code == "throttled" else "degraded", message)
         return finding("overheated" if code == "critical_temperature" else "driver_reset", message)
+    if kind == "sxid" and action is None:
+        return finding("sxid_unknown", message)
     if kind != "xid" or not isinstance(code, int):
         is_minor = action in HARMLESS if kind == "sxid" else event["nonfatal"]
         return finding("fabric_event" if is_minor else "fabric_fault", message)

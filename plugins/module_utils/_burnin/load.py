@@ -10,7 +10,7 @@ from .telemetry import is_busy
 
 Record = Mapping[str, Any]
 
-_LIGHT_SHARE = 0.5  # of the power limit
+_LIGHT_SHARE, _LIGHT_SHARE_IF_CAPPED = 0.5, 0.3  # of the power limit
 _LEAST_SAMPLES = 3
 
 
@@ -60,7 +60,7 @@ def is_light(loads: Sequence[Load], limit_w: float | None) -> bool:
     share = power_share(loads, limit_w)
     # A card that is held back by a power cap, as of its module or its rack, draws all that it may.
     is_capped = any(2 * load["capped_samples"] > load["power_samples"] for load in loads)
-    return share is not None and share < _LIGHT_SHARE and not is_capped
+    return share is not None and share < (_LIGHT_SHARE_IF_CAPPED if is_capped else _LIGHT_SHARE)
 
 
 def judge(loads: Sequence[Load], limit_w: float | None) -> Iterator[Finding]:

@@ -12,7 +12,8 @@ Record = dict[str, Any]
 
 _BUSY_PERCENT, _POINTS_KEPT = 50, 128
 _TEMPERATURES = ("temperature_c", "memory_temperature_c", "hotspot_temperature_c")
-_NUMBERS = (*_TEMPERATURES, "power_w", "sm_clock_mhz", "link_gen", "link_width")
+OVER_LIMIT = "over_limit_c"  # the margin with its sign turned, so that its peak is the worst, as for the others
+_NUMBERS = (*_TEMPERATURES, OVER_LIMIT, "power_w", "sm_clock_mhz", "link_gen", "link_width")
 _READINGS = ("state", *_TEMPERATURES, "power_w", "sm_clock_mhz", "utilization_percent", "throttle_reasons")
 
 
@@ -21,6 +22,7 @@ def sample(facts: Mapping[str, Any]) -> Record:
         place(card): {
             **{name: card[name] for name in _READINGS},
             **{name: card["pci"][name] for name in ("link_gen", "link_width")},
+            OVER_LIMIT: card["temperature_margin_c"] and -card["temperature_margin_c"],
         }
         for card in facts["devices"]
     }

@@ -35,16 +35,17 @@ _IDENTIFIERS_IN_TEXT = (
 )
 _NAMES_IN_TEXT = (
     r"(?s)(<process_name>)(.*?)(?=</process_name>\s*<used_memory>)",
-    r"(?m)(^\|[^|\n]* [0-9]+ +[CGMO+]+ +)(\S.*?)(?= +(?:[0-9]+MiB|N/A) +\|)",  # in the table of a plain nvidia-smi
-    r"(?m)(^\|[0-9 ]+\| *[0-9]+ *\| *)([^|\n]*?[^|\s])(?= *\| *[0-9]+ *\|)",  # in that of npu-smi
+    r"(?m)(^\|[0-9 ]+\| *[0-9]+ *\| *)([^|\n]*?[^|\s])(?= *\| *[0-9]+ *\|)",  # in npu-smi's table
     r"(Process name:)(.*?\S)(?=\s+Process memory)",
     r"(pid=[^,\n]*, name=)([^,\n]+)",
     r"(\b(?:[Pp]rocess:? |thread ))(\S+)(?= pid\b)",
     r"""(\bcomm="|\bComm: )([^\s"]+)""",
     r"(?m)(^[^\n]{0,40}? )(\S+)(?= kernel: )",
+    r"(\()([^\s()]+@[^\s()]+)(?=\))",  # who built the kernel module, and where
     r"(/home/)([^/\s]+)",
     r"(://)([^\s\"'<>]+)",
 )
+_NO_IDENTIFIER = r"(?i)[^0-9]* [^0-9]*|\[?(n/?a|err!|none|unknown)\]?"  # such as `GPU is lost`, which must stay
 _ADDRESS_IN_TEXT = r"(?i)(?<![\w.:])(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9a-f]*:[0-9a-f:]+)(?!\.?\w)"
 _SHORTEST_IDENTIFIER, _SHORTEST_NAME = 6, 3  # that can be told from other text
 
@@ -66,11 +67,14 @@ class _Anonymizer:
         self._numbers: dict[str, dict[str, int]] = {"identifier": {}, "name": {}, "address": {}}
         self._identifiers: set[str] = set()
         self._stand_ins: set[str] = set()
-        self._known_identifier = self._known_name = _any_of(())
+        self._known_identifier = self._known_name = self._numbered_name = _any_of(())
 
     def search_everywhere(self) -> None:
         names = [name for name in self._numbers["name"] if len(name) >= _SHORTEST_NAME and not name.isdecimal()]
-        self._known_name = _any_of({*names, *(name.partition(".")[0] for name in names if name.count(".") > 1)} - {""})
+        names += [short for name in names if name.count(".") > 1 and (short := name.partition(".")[0])]
+        self._known_name = _any_of(names)
+        # A name with a digit in it is no word of the kernel's own.
+        self._numbered_name = _any_of(name for name in names if re.search("[0-9]", name) and not name.isdecimal())
         self._known_identifier = _any_of(each for each in self._identifiers if len(each) >= _SHORTEST_IDENTIFIER)
 
     def capture(self, capture: Capture) -> Capture:
@@ -127,7 +131,8 @@ class _Anonymizer:
         return self._known_identifier.sub(lambda found: self._identifier(found[0]), text)
 
     def _log(self, text: str) -> str:
-        return re.sub(_ADDRESS_IN_TEXT, lambda found: self._address(found[0]), self._answer(text))
+        text = self._numbered_name.sub(lambda found: self._name(found[0]), self._answer(text))
+        return re.sub(_ADDRESS_IN_TEXT, lambda found: self._address(found[0]), text)
 
     def _prose(self, text: str) -> str:
         text = self._known_name.sub(lambda found: self._name(found[0]), text)
@@ -139,7 +144,9 @@ class _Anonymizer:
     def _identifier(self, value: str) -> str:
         prefix, rest = re.findall(r"(?s)^((?:GPU-|MIG-|0x)?)(.*)", value)[0]
         plain = re.sub("[^0-9a-z]", "", rest.lower())
-        if value in self._stand_ins or rest in self._stand_ins or not is_identifier(plain) or plain == "na":
+        if value in self._stand_ins or rest in self._stand_ins or not is_identifier(plain):
+            return value
+        if re.fullmatch(_NO_IDENTIFIER, value):
             return value
         self._identifiers.add(rest)
         # The tools spell one id with blanks or dashes, in either case. So the separators stay, and do not count.

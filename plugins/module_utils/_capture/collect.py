@@ -40,6 +40,8 @@ _SMI_QUERIES = (("nvlink", "-e"), ("topo", "-m"))
 # Probes ask only whether these exist, or where they lead.
 _SIGNS = [sign for backend in BACKENDS.values() for sign in backend.signs]
 _OF_A_CARD = ("driver", "physfn", "iommu_group", "mem_info_gtt_total")
+# These may name a vendor by chance, and hold a password or a name.
+_PRIVATE_LINE = r"command line|\baudit[:(]|systemd\[1\]"
 _KERNEL_BYTES = 2 << 20
 
 
@@ -125,12 +127,12 @@ def _this_boot(root: Path, deadline: Deadline) -> str | None:
 
 
 def _relevant(log: bytes | None) -> str | None:
-    """Keep the lines about cards. The kernel's command line is dropped, since it may hold a password."""
+    """Keep the lines about cards."""
     if log is None:
         return None
-    is_relevant = re.compile(RELEVANT, re.I).search
+    is_relevant, is_private = (re.compile(each, re.I).search for each in (RELEVANT, _PRIVATE_LINE))
     lines = log.decode(errors="replace").split("\n")
-    text = "".join(f"{line}\n" for line in lines if is_relevant(line) and "command line" not in line.lower())
+    text = "".join(f"{line}\n" for line in lines if is_relevant(line) and not is_private(line))
     if len(text) <= _KERNEL_BYTES:
         return text
     # Of a flood, the first lines show the cause, and the last ones the state.

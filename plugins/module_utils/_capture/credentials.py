@@ -10,13 +10,21 @@ Document = TypeVar("Document")
 REMOVED = "REMOVED"
 # Stored settings that may hold one: users' variables, and container runtimes' files from before a change.
 _KEYS = frozenset(("environment", "old_files", "api_server_url", "api_token", "kubeconfig_content"))
-# A process can put its whole command line into its name, and an engine can print anything.
+# An engine can print anything.
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'<>,|]+)"""
-_WORDS = r"(?:token|passw(?:or)?d|secret|credentials?|(?:api|access|secret|private)[-_]?key)"
+_WORDS = r"(?:token|pass(?:w(?:or)?d)?|secret|credentials?|key|sig(?:nature)?)"
 _IN_TEXT = (
-    rf"(?i)((?<![\w-])--?[\w-]{{0,40}}{_WORDS}[= ]|{_WORDS}[ \t]?[=:][ \t]?|\bBearer ){_VALUE}",
+    rf"(?i)((?<![\w-])--?[\w-]{{0,40}}{_WORDS}[= ]+|{_WORDS}=|\bBearer |\bAuthorization: \w+ ){_VALUE}",
+    rf"""(?i)((?:token|password|secret|api.?key)["']?[ \t]?:[ \t]?){_VALUE}""",
     r"(://)[^/\s<>]+(?=@)",
     r"()\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:hf_|ghp_|sk-|nvapi-|AKIA)[\w-]{16,})",
+)
+# A process can put its whole command line into its name, so only the first word is kept. The table of a plain
+# nvidia-smi shows a name's end, so nothing is kept there.
+_ARGUMENTS_IN_TEXT = (
+    r"(?s)(<process_name>\s*[^\s<]+)\s.*?(?=</process_name>\s*<used_memory>)",
+    r"(?m)(^\|[^|\n]* [0-9]+ +[CGMO+]+ +)\S.*?(?= +(?:[0-9]+MiB|N/A) +\|)",
+    r"^(\S+) .*(?= \([0-9]+\) is on it$)",  # why a card is not held
 )
 
 
@@ -26,10 +34,15 @@ def without_secrets(document: Document) -> Document:
 
 def _cleaned(value: Any) -> Any:
     if isinstance(value, dict):
+        name = "reply" if str(value.get("question")).startswith("nvmlSystemGetProcessName") else "name"
+        if isinstance(value.get(name), str) and (name == "reply" or "pid" in value):
+            value = {**value, name: (value[name].split() or [""])[0]}
         return {key: REMOVED if key in _KEYS and each else _cleaned(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(_cleaned, value))
     if isinstance(value, str):
+        for pattern in _ARGUMENTS_IN_TEXT:
+            value = re.sub(pattern, r"\1", value)
         for pattern in _IN_TEXT:
             value = re.sub(pattern, rf"\1{REMOVED}", value)
     return value

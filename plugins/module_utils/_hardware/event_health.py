@@ -30,6 +30,13 @@ def findings(device: Device) -> Iterator[tuple[str, str]]:
     if serious and device.state != "lost":
         action = actions.worst(each.action for each in serious if each.action)
         code = "reset_advised" if action == "reset_when_idle" else "fatal_event"
-        yield code, f"the kernel logged {names(serious)} in this boot; {actions.REMEDIES[action]}"
+        # NVIDIA's driver may not show that it has been reset.
+        where = device.pci.address if {each.kind for each in serious} == {"xid"} else None
+        is_unseen = where and action in ("reset", "reset_when_idle")
+        declare = f", then run: echo 'accel.fleet: {where} was reset' > /dev/kmsg" if is_unseen else ""
+        yield code, f"the kernel logged {names(serious)} in this boot; {actions.REMEDIES[action]}{declare}"
     if unknown := [each for each in device.events or () if each.action is None]:
-        yield "unknown_event", f"the kernel logged {names(unknown)}, which has no class; give it one in xid_classes"
+        yield (
+            "unknown_event",
+            f"the kernel logged {names(unknown)}, which has no class; look it up, and see xid_classes",
+        )

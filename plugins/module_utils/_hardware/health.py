@@ -52,6 +52,7 @@ HARDWARE_SLOWDOWNS = ("hw_slowdown", "hw_thermal_slowdown", "hw_power_brake_slow
 _ASCEND_STATUSES = {"warning": "vendor_warning", "alarm": "vendor_alarm", "critical": "vendor_alarm"}
 _ASCEND_WORKS_ON = ("NotHandleFault", "SubHealthFault")
 _MOST_REMAPS, _MOST_RETIRED_PAGES = 512, 63  # DCGM's limits
+_FULL_BOARD = 8
 
 Findings = Iterator[tuple[str, str]]
 
@@ -174,10 +175,10 @@ def _expected_nvlinks(device: Device, devices: Sequence[Device], board: Board, o
     if not any(each.nvlink for each in peers) and (device.fabric or {}).get("status") == "success":
         return None  # the driver says nothing of links, and the fabric could not have registered without them
     # A guest may be given part of a board, with the links to the rest turned off. A card alone has nothing to link to.
-    is_whole_board = board.nvswitches or (not board.is_guest and (device.fabric or len(peers) > 1))
-    if of_model and is_whole_board:
-        return of_model
     most = max(each.nvlink["active_links"] if each.nvlink else 0 for each in peers)
+    on_bare_metal = not board.is_guest and (device.fabric or len(peers) > 1)
+    if of_model and (board.nvswitches or on_bare_metal or (device.fabric and most) or len(peers) >= _FULL_BOARD):
+        return of_model
     if device.nvlink and board.nvswitches:
         return int(most or 1)
     has_bridge = device.nvlink and device.nvlink["active_links"]  # a PCIe card without one is fine

@@ -45,7 +45,8 @@ def classify(event: Event, xid_classes: Mapping[int, Action]) -> Action | None:
     if event["kind"] == "xid" and isinstance(code, int):
         return xid_classes.get(code) or xids.xid_class(code, event["nonfatal"], event.get("recovery"))
     if event["kind"] == "sxid" and isinstance(code, int):
-        return xids.sxid_class(code, "nonfatal" if event["nonfatal"] else "fatal" if event.get("fatal") else None)
+        is_fatal = event.get("fatal", True)  # as older jobs were judged
+        return xids.sxid_class(code, "nonfatal" if event["nonfatal"] else "fatal" if is_fatal else None)
     return amdgpu.MESSAGES[str(code)].action if code in amdgpu.MESSAGES else None
 
 
@@ -64,6 +65,7 @@ class Events:
         self.lines: list[str] = []  # for a vendor, who wants the context too
         # The order of events and resets, by the number of their last line.
         self._number = self._driver_loaded = 0
+        self._first_seen: dict[tuple[object, ...], int] = {}
         self._last_seen: dict[tuple[object, ...], int] = {}
         self._reset: dict[str | None, int] = {}
         self._declared_reset: dict[str | None, int] = {}
@@ -94,6 +96,8 @@ class Events:
             if event["kind"] == "sxid" or (event["slot"] == slot and event["kind"] in ("xid", "amdgpu")):
                 cleared = max(self._declared_reset.get(each, 0) for each in (slot, event["slot"]))
                 if classify(event, xid_classes) in (*CLEARED_BY_RESET, None):
+                    if self._first_seen[key] <= recovered and event["kind"] == "xid":
+                        continue  # it may go on after the request, and would have brought a new one after the reset
                     cleared = max(cleared, reset, 0 if event["kind"] == "amdgpu" else self._driver_loaded)
                 if self._last_seen[key] > cleared:
                     standing.append(event)
@@ -164,4 +168,5 @@ class Events:
         if key in self._found:
             self._found[key]["count"] += 1
             self._found[key]["fatal"] = word == "fatal"
+            self._first_seen.setdefault(key, self._number)
             self._last_seen[key] = self._number

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-_BUSY_PERCENT, _CONTEXT_MIB = 50, 200
+_BUSY_PERCENT = 50
+_SMALLEST_JOB_MIB, _USUAL_SMALLEST_JOB_MIB = {"huawei": 4608, "amd": 512}, 200  # with the driver's own memory
+# The host's kernel uses these cards' memory too, and keeps its pages after a job has ended.
+_COHERENT = r"\b(GH200|GB200|GB300)\b"
 # What an idle card's driver keeps for itself: so many MiB, or this share of the memory if that is more.
 _IDLE_MIB, _IDLE_SHARE = {"huawei": 4608}, {"huawei": 0.08}
 _USUAL_IDLE_MIB, _USUAL_IDLE_SHARE = 1024, 0.02
@@ -19,10 +23,12 @@ def hidden_workload(card: Mapping[str, Any]) -> str | None:
     unexplained = used - sum(each["memory_mib"] for each in processes)
     idle_share = _IDLE_SHARE.get(card["vendor"], _USUAL_IDLE_SHARE)
     idle_mib = max(_IDLE_MIB.get(card["vendor"], _USUAL_IDLE_MIB), idle_share * (card["memory_total_mib"] or 0))
-    if unexplained > idle_mib and not card.get("unified_memory"):  # else the host's own programs use it too
+    is_shared_with_host = card.get("unified_memory") or re.search(_COHERENT, card.get("product") or "")
+    if unexplained > idle_mib and not is_shared_with_host:
         return f"a workload that the driver does not list, with {unexplained} MiB"
     # Utilisation alone would not do: it lags after a job, and reads 100% while an idle card starts up.
-    if not processes and (busy or 0) >= _BUSY_PERCENT and unexplained > _CONTEXT_MIB and not _is_held(card):
+    has_room_for_a_job = unexplained > _SMALLEST_JOB_MIB.get(card["vendor"], _USUAL_SMALLEST_JOB_MIB)
+    if not processes and (busy or 0) >= _BUSY_PERCENT and has_room_for_a_job and not _is_held(card):
         return f"a workload that the driver does not list, at {busy}% utilisation"
     return None
 

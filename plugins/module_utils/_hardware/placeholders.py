@@ -12,6 +12,7 @@ _POSSIBLE = {
     "temperature_c": (1, 200),
     "memory_temperature_c": (1, 200),
     "hotspot_temperature_c": (1, 200),
+    "temperature_margin_c": (-60, 150),
     "utilization_percent": (0, 100),
     "power_w": (0.01, 5000),
     "power_limit_w": (1, 5000),

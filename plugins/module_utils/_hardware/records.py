@@ -69,6 +69,7 @@ class Device:
     temperature_c: int | None = None
     memory_temperature_c: int | None = None
     hotspot_temperature_c: int | None = None
+    temperature_margin_c: int | None = None
     temperature_limits: Section | None = None
     power_w: float | None = None
     power_limit_w: float | None = None

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import io
 import json
+import tarfile
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils._archives import tar_gz
 from ...module_utils._burnin.handover import BUG_REPORT, CAPTURE
+from ...module_utils._wording import printable
 from .._report.page import utc
 from .artifacts import file_name
 from .fleet import Node
+
+_SUMMARY_BYTES = 1 << 20
 
 
 def archives(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]:
@@ -58,11 +65,23 @@ def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]
     lines += ["", *(f"[{each['verdict']}] {each['code']}: {each['message']}" for each in part["reasons"]), ""]
     lines += dict.fromkeys(f"Ran: {json.dumps(run['command'])}" for run in runs if "command" in run)
     lines += [*node.result["notes"], *(f"Not checked: {what}" for what in node.result["unchecked"])]
+    lines += ["", *_captured_summary(files.get(CAPTURE))]
     files["summary.txt"] = _text(lines)
     files["verdict.json"] = json.dumps(part, indent=1, sort_keys=True).encode()
     files["kernel.log"] = _text(node.evidence["kernel"]["lines"])
     files["SHA256SUMS"] = _text([f"{hashlib.sha256(data).hexdigest()}  {name}" for name, data in files.items()])
     return files
+
+
+def _captured_summary(capture: bytes | None) -> list[str]:
+    """Return what the node said of all its cards after the burn, which is the first file of its capture."""
+    damage = (tarfile.TarError, OSError, EOFError, zlib.error)
+    with contextlib.suppress(*damage), tarfile.open(fileobj=io.BytesIO(capture or b""), mode="r|gz") as tar:
+        first = tar.next()
+        if first and first.isfile() and (summary := tar.extractfile(first)):
+            lines = summary.read(_SUMMARY_BYTES).decode(errors="replace").splitlines()
+            return [f"{'  ' if line.startswith(' ') else ''}{printable(line)}" for line in lines]
+    return ["The node sent no capture. Take one with the playbook accel.fleet.capture, before the card is reset."]
 
 
 def _text(lines: Any) -> bytes:

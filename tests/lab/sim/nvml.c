@@ -189,7 +189,16 @@ int nvmlDeviceGetClockInfo(Handle h, unsigned domain, unsigned *out)
 }
 
 int nvmlDeviceValidateInforom(Handle h) { unsigned unused; return uints(h, "Inforom", &unused, 1); }
-int nvmlDeviceGetMarginTemperature(Handle h, unsigned *out) { return uints(h, "Margin", out + 1, 1); }
+
+/* Under load it follows the hottest spot, which is up to 10 C above the core. */
+int nvmlDeviceGetMarginTemperature(Handle h, unsigned *out)
+{
+    unsigned idle = 0;
+    int result = uints(h, "Margin", out + 1, 1);
+    uints(h, "Temperature.0", &idle, 1);
+    out[1] -= warmed(h, idle, 10) - idle;
+    return result;
+}
 
 /* Whether licensing applies, the number of features, then the first one's code and state. */
 int nvmlDeviceGetGridLicensableFeatures_v4(Handle h, unsigned *out)

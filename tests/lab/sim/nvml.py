@@ -33,6 +33,8 @@ def write(folder, machine, gpus):
         system[f"Handle.{index}"] = "!999" if gpu.fault == "lost" else handle
         system.update({f"ProcessName.{pid}": name for pid, name, _used in gpu.processes})
         handles[handle] = _gpu(gpu)
+        first = 251 if machine.driver_version.startswith("575.") else 269
+        handles[handle].update({f"Field.{first + n}": 1000 * spent for n, spent in enumerate(gpu.slowdown_us)})
         for n, (uuid, name, slices, memory) in enumerate(gpu.mig_instances()):
             handles[handle][f"MigHandle.{n}"] = handle + n + 1
             handles[handle + n + 1] = {
@@ -76,7 +78,6 @@ def _gpu(gpu):
         "Inforom": "!14" if gpu.inforom_corrupt else 0,
         "Licensed": int(gpu.licensed) if gpu.virtualization == "VGPU" else None,
         **_limits(gpu),
-        **{f"Field.{field}": 1000 * spent for field, spent in zip((269, 270, 271), gpu.slowdown_us)},
         "FabricHealthMask": gpu.fabric_mask,
         "UncorrectableRows": gpu.remapped_rows,
         "ComputeMode": 3 * gpu.is_exclusive,

@@ -38,7 +38,7 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
         raise FleetError("ascend-dmi's power test loads every chip. Leave devices at all.")
     if any(card["index"] is None for card in cards):
         raise FleetError("npu-smi gives no logic id for some chips. Check `npu-smi info -m`.")
-    inference = any((card["family"] or "").startswith("310") or "310" in (card["product"] or "") for card in cards)
+    inference = any("310" in f"{card['family']} {card['product']}" for card in cards)
     memory = "chipMemory" if inference else "hbm"
     items = ["driver", "device", *([memory, "aiflops", "bandwidth"] if level > 1 else [])]
     found = [

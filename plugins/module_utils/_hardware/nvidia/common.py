@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..records import Section, temperature_limits
+from ..records import Device, Section, temperature_limits
 
 THROTTLE_BITS = {
     "gpu_idle": 0x1,
@@ -25,6 +25,7 @@ MISMATCH = "the driver and its libraries differ in version; reboot, or reload th
 FABRIC_FAULTS = ("degraded_bandwidth", "route_recovery", "route_unhealthy", "access_timeout_recovery")
 MISCONFIGURED = "incorrect_configuration"
 _FABRIC_BROKEN = frozenset(("route_unhealthy", MISCONFIGURED))
+_IDLE_SHARE = 0.25  # of the power limit
 
 _FAMILIES = {
     1: "tesla",
@@ -82,11 +83,14 @@ def fabric(
     }
 
 
-def limits_from_margins(
-    temperature: int | None, margin: int | None, core: int | None, slowdown: int | None, shutdown: int | None
-) -> Section | None:
-    """Work out the limits of Ada and later cards, which give each temperature as its distance below one point."""
-    if temperature is None or margin is None:
+def limits_from_margins(device: Device, core: int | None, slowdown: int | None, shutdown: int | None) -> Section | None:
+    """Work out the limits of Ada and later cards, which give each temperature as its distance below one point.
+
+    That holds only while the card is idle. Under load the margin is that of a hotter sensor, and 10 C smaller.
+    """
+    temperature, margin = device.temperature_c, device.temperature_margin_c
+    is_idle = device.power_w and device.power_w < _IDLE_SHARE * (device.power_limit_w or 0)
+    if temperature is None or margin is None or not is_idle:
         return None
     distances = {"core": core or 0, "slowdown": slowdown, "shutdown": shutdown}
     return temperature_limits(

@@ -32,7 +32,8 @@ _NVLINK_COUNTERS = {"crc": ((38, 45), (163, 208)), "replay": ((52,), (161,)), "r
 _UNSIGNED_INT, _SIGNED_INT = 1, 5
 _MEMORY_TEMPERATURE_FIELD = 82
 _MARGIN_FIELDS = (196, 194, 193)  # of the highest working temperature, the slowdown and the shutdown
-_SLOWDOWN_FIELDS = {"sw_thermal": 269, "hw_thermal": 270, "hw_power_brake": 271}
+_SLOWDOWNS = ("sw_thermal", "hw_thermal", "hw_power_brake")
+_SLOWDOWN_FIELDS, _SLOWDOWN_FIELDS_OF_575 = (269, 270, 271), (251, 252, 253)  # that branch numbers them otherwise
 _THRESHOLDS = {"shutdown": 0, "slowdown": 1, "memory": 2, "core": 3}
 _ARCHITECTURES = {9: "hopper", 10: "blackwell", 13: "rubin"}  # for a compute capability that is not known here
 _CORRUPT_INFOROM = 14
@@ -119,10 +120,11 @@ class Card(Calls):
         device.memory_temperature_c = self.memory_temperature()
         limits = {name: self._optional("TemperatureThreshold", number) for name, number in _THRESHOLDS.items()}
         device.temperature_limits = temperature_limits(**limits)
-        if limits["core"] is None and (margin := self._optional("MarginTemperature")) is not None:
-            margins = self._fields(*_MARGIN_FIELDS)
-            device.temperature_limits = common.limits_from_margins(device.temperature_c, margin, *margins)
-        nanoseconds = zip(_SLOWDOWN_FIELDS, self._fields(*_SLOWDOWN_FIELDS.values()))
+        device.temperature_margin_c = self._optional("MarginTemperature")
+        if limits["core"] is None and device.temperature_margin_c is not None:
+            device.temperature_limits = common.limits_from_margins(device, *self._fields(*_MARGIN_FIELDS))
+        fields = _SLOWDOWN_FIELDS_OF_575 if self._driver_version.startswith("575.") else _SLOWDOWN_FIELDS
+        nanoseconds = zip(_SLOWDOWNS, self._fields(*fields))
         device.slowdown_us = section(**{name: spent and spent // 1000 for name, spent in nanoseconds})
 
     def compute_mode(self) -> str | None:

@@ -40,6 +40,7 @@ def parse_query(text: str) -> Listing:
     listing = Listing("nvidia-smi", driver)
     for index, gpu in enumerate(log.findall("gpu")):
         device = _device(gpu, index)
+        device.temperature_limits = _temperature_limits(gpu, device)
         listing.devices.append(device)
         _note_faults(device, gpu)
     return listing
@@ -127,7 +128,7 @@ def _device(gpu: Element, index: int) -> Device:
         sm_clock_mhz=_integer(gpu, "clocks/sm_clock"),
         temperature_c=_integer(gpu, "temperature/gpu_temp"),
         memory_temperature_c=_integer(gpu, "temperature/memory_temp"),
-        temperature_limits=_temperature_limits(gpu),
+        temperature_margin_c=_integer(gpu, "temperature/gpu_temp_tlimit"),
         slowdown_us=section(
             **{name: _integer(gpu, f"{_COUNTERS}/{_COUNTERS}_{tag}") for name, tag in _SLOWDOWNS.items()}
         ),
@@ -173,7 +174,7 @@ def _is_licensed(gpu: Element) -> bool | None:
     return status.startswith("licensed") if status and is_vgpu else None
 
 
-def _temperature_limits(gpu: Element) -> Section | None:
+def _temperature_limits(gpu: Element, device: Device) -> Section | None:
     def degrees(name: str) -> int | None:
         return _integer(gpu, f"temperature/gpu_temp{name}")
 
@@ -184,7 +185,7 @@ def _temperature_limits(gpu: Element) -> Section | None:
         shutdown=degrees("_max_threshold"),
     )
     margins = (degrees(f"_{name}_tlimit_threshold") for name in ("max_gpu", "slow", "max"))
-    return absolute or common.limits_from_margins(degrees(""), degrees("_tlimit"), *margins)
+    return absolute or common.limits_from_margins(device, *margins)
 
 
 def _power(gpu: Element, *names: str) -> float | None:

@@ -1,6 +1,7 @@
 """The messages in which amdgpu reports a fault, with the class of each.
 
-From drivers/gpu/drm/amd in Linux 6.12.122, read on 2026-12-26. AMD publishes no actions, so the classes are ours.
+From drivers/gpu/drm/amd in Linux 6.12.122, read on 2026-12-26, with the later wording of an MI300's throttling.
+AMD publishes no actions, so the classes are ours.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ MESSAGES = {
     "unrecoverable": Message(r"might be in (?:an )?unrecoverable state|IP block:\S+ is hung", "reset"),
     "reset": Message(r"GPU reset begin", "reset"),
     "ring_timeout": Message(r"ring \S+ timeout", "note"),
-    "throttled": Message(r"thermal throttling temperature reached", "note"),
+    "throttled": Message(r"expect performance decrease", "note"),
 }
 RESET_SUCCEEDED = r"GPU reset\([0-9]+\) succeeded"
 # Only a burn's own load was running, so any other message fails it.

@@ -25,10 +25,12 @@ XIDS = by_code(
     )
 )
 # What Xid 154 asks for, by nvmlDeviceGpuRecoveryAction_t.
-_RECOVERIES = by_code((("ignore", (0,)), ("reset", (1, 3, 4, 6)), ("reboot", (2, 7))))
+_RECOVERIES = by_code((("ignore", (0,)), ("quarantine", (5,)), ("reset", (1, 3, 4, 6)), ("reboot", (2, 7))))
 
 SXIDS = by_code(
     (
+        ("note", (10004, 10005)),  # a slowdown for heat starts and ends
+        ("reset", (10003, 10006)),
         ("note", (11012, 11021, 11022, 11023, 12021, 12023, 15008, 15011, 19049, 19055, 19057, 19059, 19062)),
         ("note", (19065, 19068, 19071, 22013, 24001, 24002, 24003)),
         ("reboot", (12020, 22003, 22011, *range(23001, 23018))),
@@ -49,9 +51,9 @@ def xid_class(code: int, nonfatal: bool, recovery: int | None) -> Action | None:
     return "note" if nonfatal and code in _NVLINK else XIDS.get(code)
 
 
-def sxid_class(code: int, says: str | None) -> Action:
+def sxid_class(code: int, says: str | None) -> Action | None:
     """Classify an SXid. `says` is the line's own word, fatal or nonfatal, which rates those that are not listed."""
     listed = SXIDS.get(code)
     if listed == "reboot" or (listed and says != "fatal"):
         return listed
-    return "note" if says == "nonfatal" else "reset"
+    return None if says is None else "note" if says == "nonfatal" else "reset"

@@ -204,10 +204,39 @@ def test_damaged_state_costs_only_itself(node_with_state):
         "Authorization: Bearer hunter2",
         "see https://ada:hunter2@example.com/x",
         "hf_hunter2hunter2hunter2",
+        '{"token": "hunter2"}',
+        "serve --key  hunter2 --pass=hunter2 http://x/?sig=hunter2",
+        "Authorization: Basic hunter2",
+        "|    0   N/A  N/A      4242      C   ...ken=hunter2                    900MiB |",
+        "python -p hunter2 (4242) is on it",
     ],
 )
 def test_credentials_in_text(text):
     assert "hunter2" not in without_secrets([{"name": text}])[0]["name"]
+
+
+@pytest.mark.parametrize("has_binding", [True, False])
+def test_a_process_keeps_only_its_first_word(simulate, tmp_path, has_binding):
+    archive = capture_of(simulate(busy(machines.h100(has_binding=has_binding), "python -p hunter2")))
+    replayed = ReplayedNode(tmp_path / "replay", archive)
+    assert ("hunter2" in everything(archive), facts_of(replayed)) == (False, hardware(replayed.facts))
+
+
+@pytest.mark.parametrize("fault", ["GPU is lost", "GPU requires reset", "Unknown Error"])
+def test_a_fault_in_place_of_a_serial_is_not_anonymized(simulate, tmp_path, fault):
+    node = simulate(machines.h100(1))
+    tool = node.bin / "nvidia-smi"
+    tool.write_text(tool.read_text().replace(node.machine.cards[0].serial, fault))
+    assert facts_of(ReplayedNode(tmp_path / "replay", capture_of(node, "--anonymize")))["health"] != "ok"
+
+
+def test_the_hosts_name_in_the_drivers_and_the_kernels_words(simulate):
+    node = simulate(machines.h100(1, hostname="nvidia-zeus7"))
+    (node.root / "proc/driver/nvidia").mkdir(parents=True)
+    (node.root / "proc/driver/nvidia/version").write_text("NVRM version: Release Build  (root@zeus-builder)\n")
+    for line in ("NVRM: loading (root@zeus-builder)", "systemd[1]: Hostname set to <nvidia-zeus7>", "on nvidia-zeus7"):
+        node.log(line)
+    assert "zeus" not in everything(capture_of(node, "--anonymize"))
 
 
 def test_a_flood_stays_within_the_size_and_says_what_is_left_out(simulate):

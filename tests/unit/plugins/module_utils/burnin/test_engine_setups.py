@@ -34,6 +34,11 @@ def dcgm_codes(memory, without_ecc=()):
         (24, 2, 4, "Cannot load the NVML library", "setup"),
         (12, 1, 11, "Utilization is greater than 10%. This may affect the results of the nvbandwidth test", "setup"),
         (10, 1, 9, "Detected clock throttling for heat", "check_failed"),
+        (43, 1, 15, "Clocks were throttled for too long", "check_failed"),
+        (38, 1, 1, "Bandwidth is below the minimum", "check_failed"),
+        (11, 2, 14, "Cannot reliably read the power usage", "setup"),
+        (101, 2, 5, "Detected XID 119 for GPU 0", "check_failed"),
+        (101, 2, 5, "Detected XID 106 for GPU 0", "check_warned"),
         (5000, 3, 0, "An error of a later release", "check_failed"),
     ],
 )

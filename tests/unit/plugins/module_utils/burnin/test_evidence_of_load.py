@@ -48,6 +48,7 @@ PASS = ("pass", [])
         ({"power_w": 95, "utilization_percent": 0}, ("error", ["load_not_seen"]), 0.136),
         ({"power_w": 250}, ("warn", ["light_load"]), 0.357),
         ({"power_w": 250, "throttle_reasons": ["sw_power_cap"]}, PASS, 0.357),
+        ({"power_w": 95, "throttle_reasons": ["sw_power_cap"]}, ("warn", ["light_load"]), 0.136),
         ({"power_w": None}, PASS, None),
     ],
 )
@@ -74,6 +75,9 @@ def test_a_light_load_clears_no_failure_by_heat():
         (NVIDIA_LIMITS, 92, {"temperature_c": 91}, "pass"),
         ({"core": 100, "hotspot": 100}, None, {"temperature_c": 96, "hotspot_temperature_c": 96}, "pass"),
         ({"core": 100, "hotspot": 105}, None, {"hotspot_temperature_c": 106}, "fail"),
+        ({"core": 77}, None, {"temperature_c": 78, "over_limit_c": 0}, "pass"),
+        ({"core": 87}, None, {"temperature_c": 78, "over_limit_c": 1}, "fail"),
+        (None, 75, {"temperature_c": 78, "over_limit_c": -3}, "fail"),
         (None, None, {"temperature_c": 91}, "fail"),
     ],
 )

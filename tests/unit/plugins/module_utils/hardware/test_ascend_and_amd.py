@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 import errno
-from pathlib import Path
 
 import pytest
+from ansible_collections.accel.fleet.plugins.module_utils._hardware import amd
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.discover import discover as discover_here
 from ansible_collections.accel.fleet.tests.lab.probe import column, facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
@@ -140,10 +140,10 @@ def test_an_amd_card_in_reset_is_not_one_that_sleeps(simulate, monkeypatch, powe
     (folder / "power").mkdir()
     (folder / "power/runtime_status").write_text(power)
 
-    def refuse(path, errors):
+    def refuse(path):
         if path == folder / "gpu_busy_percent":
             raise OSError(errno.EPERM, "Operation not permitted")
-        return path.read_bytes().decode(errors=errors)
+        return path.read_bytes()
 
-    monkeypatch.setattr(Path, "read_text", refuse)
+    monkeypatch.setattr(amd, "read_bytes", refuse)
     assert column(discover_here(node.root, 30), "health") == [health] + ["ok"] * 7

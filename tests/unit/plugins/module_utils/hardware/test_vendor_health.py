@@ -96,6 +96,27 @@ def test_what_a_technician_needs_of_an_nvidia_card(discover, has_binding, has_ma
     assert (card["memory_temperature_c"], card["temperature_limits"]) == (41, limits)
 
 
+def test_limits_are_not_worked_out_from_a_margin_under_load(discover):
+    (card,) = discover(changed(machines.h100(1, has_binding=True), has_margins=True, milliwatts=650_000))["devices"]
+    assert (card["temperature_margin_c"], card["temperature_limits"]) == (53, None)
+
+
+@both_readers
+@pytest.mark.parametrize("version", ["575.57.08", "580.105.08"])
+def test_the_time_spent_throttled(discover, has_binding, version):
+    machine = changed(machines.h100(1, has_binding=has_binding, driver_version=version), slowdown_us=(1, 2, 3))
+    assert column(discover(machine), "slowdown_us") == [{"sw_thermal": 1, "hw_thermal": 2, "hw_power_brake": 3}]
+
+
+@pytest.mark.parametrize(
+    ("count", "down", "health"), [(8, 0, "ok"), (8, 5, "failed"), (8, 18, "failed"), (2, 5, "failed"), (1, 18, "ok")]
+)
+def test_the_nvlinks_of_a_guest_that_sees_no_switch(discover, count, down, health):
+    machine = changed(machines.h100(count), virtualization="Pass-Through", nvlinks_down=down)
+    machine.others = []
+    assert discover(machine)["health"] == health
+
+
 def test_what_a_technician_needs_of_other_vendors(discover):
     (amd,), (ascend,) = (discover(changed(each(), 1))["devices"] for each in (machines.mi300x, machines.ascend_910b))
     assert (amd["part_number"], amd["memory_temperature_c"]) == ("102-G30211-00", 38)
@@ -225,13 +246,16 @@ def test_ascends_fault_codes(simulate, status, code, health, said):
         ("nvidia", 40960, [40500], 100, False),
         ("nvidia", 600, [], 100, True),
         ("nvidia", 0, [], 100, False),  # an idle L40S was captured so
-        ("amd", 283, [], 0, False),
-        ("huawei", 3400, [], 0, False),
+        ("nvidia GB200", 40960, [], 0, False),
+        ("nvidia GB200", 40960, [], 100, True),
+        ("amd", 283, [], 60, False),
+        ("huawei", 3400, [], 60, False),
         ("huawei", 19319, [], 0, True),
     ],
 )
 def test_a_workload_that_the_driver_does_not_list(vendor, used, listed, busy, is_in_use):
-    card = {"vendor": vendor, "memory_total_mib": 65536, "memory_used_mib": used, "utilization_percent": busy}
+    card = {"vendor": vendor.split()[0], "product": vendor, "memory_total_mib": 65536}
+    card.update(memory_used_mib=used, utilization_percent=busy)
     assert bool(hidden_workload({**card, "processes": [{"memory_mib": each} for each in listed]})) == is_in_use
 
 

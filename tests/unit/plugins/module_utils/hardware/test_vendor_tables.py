@@ -49,6 +49,9 @@ def events_in(*lines):
         (xid(999), None, "error"),
         (sxid(22013, "Non-fatal"), "note", "warn"),
         (sxid(20034, "Fatal"), "reset", "fail"),
+        (sxid(10005, "Thermal slowdown Disengaged"), "note", "warn"),
+        (sxid(99999, "Something new"), None, "error"),
+        (amd("WARN: GPU is throttled, expect performance decrease. VR."), "note", "warn"),
         (sxid(23001, "Fatal"), "reboot", "fail"),
         (amd("WARN: GPU thermal throttling temperature reached, expect performance decrease. SOC"), "note", "warn"),
         (amd("socket: 1, die: 0, 3 new deferred hardware errors detected in umc block"), "note", "fail"),
@@ -77,6 +80,7 @@ def test_a_burn_is_stricter_than_the_catalog_only_with_a_reason():
             assert {**xids.FAILS_A_BURN, **xids.WARNS_IN_A_BURN}[code] in found["message"]
 
 
+ASKED = xid(154, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)")
 RECOVERED = xid(154, "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)")
 DECLARED = "accel.fleet: 0000:19:00.0 was reset"
 
@@ -87,6 +91,9 @@ DECLARED = "accel.fleet: 0000:19:00.0 was reset"
         ([xid(13), xid(31), xid(106)], ["ok", "ok"]),
         ([xid(119)], ["failed", "ok"]),
         ([xid(119), RECOVERED], ["ok", "ok"]),
+        ([xid(119), ASKED, xid(119)], ["ok", "ok"]),  # the simulated driver asks for no recovery now
+        ([xid(119), ASKED, xid(95)], ["failed", "ok"]),
+        ([xid(154, "changed from 0x0 (None) to 0x5 (Recover IMEX domain)"), RECOVERED], ["ok", "ok"]),
         ([xid(119), DECLARED], ["ok", "ok"]),
         ([xid(119), DECLARED, xid(119)], ["failed", "ok"]),
         ([xid(95), "NVRM: loading NVIDIA UNIX Open Kernel Module"], ["ok", "ok"]),

@@ -10,8 +10,11 @@
         timeout: "{{ node_labels_timeout | default(omit) }}"
         include_devices: "{{ node_labels_include_devices | default(omit) }}"
         exclude_devices: "{{ node_labels_exclude_devices | default(omit) }}"
-        xid_classes: "{{ node_labels_xid_classes | default(omit, true) }}"
-        expected_nvlinks: "{{ node_labels_expect.nvlinks | default(omit) }}"
+        xid_classes: "{{ (_classes | from_yaml if _classes is string else _classes) | default(omit, true) }}"
+        expected_nvlinks: "{{ omit if _nvlinks == '' else _nvlinks }}"
+      vars:
+        _classes: "{{ node_labels_xid_classes | default({}) }}"
+        _nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
 
     - name: Show each host's cards
       ansible.builtin.debug:

@@ -22,6 +22,9 @@ class ActionModule(GatherAction):
     def _result(self) -> dict[str, Any]:
         host = str(self._variables["inventory_hostname"])
         anonymize = switch(self._optional("capture_anonymize", otherwise=False), "capture_anonymize")
+        folder = local_path(self._optional("capture_dir", otherwise="artifacts/captures"))
+        if folder.is_file():
+            raise FleetError(f"capture_dir is {folder}, which is a file. Name a folder.")
         limit = {"capture_max_mib": self._optional("capture_max_mib", otherwise=USUAL_MAX_MIB)}
         max_mib = validated({"capture_max_mib": {"type": "int"}}, limit, "settings")["capture_max_mib"]
         options = {"anonymize": anonymize, "max_mib": max_mib, "known_cards": list(self._reported_cards(host))}
@@ -31,10 +34,9 @@ class ActionModule(GatherAction):
         content = base64.b64decode(result.pop("content"))
         # A bug report shows the file's name too.
         stem = f"anonymous-{hashlib.sha256(content).hexdigest()[:8]}" if anonymize else file_name(host)
-        path = local_path(self._optional("capture_dir", otherwise="artifacts/captures")) / dated_name(stem)
+        path = folder / dated_name(stem)
         write_if_different(path, content, self._task.check_mode, mode=0o600)
-        message = f"{'Would write' if self._task.check_mode else 'Wrote'} {path}."
-        message += f" Cards: {result['count']}. Health: {result['health'] or 'none'}."
+        message = f"{'Would write' if self._task.check_mode else 'Wrote'} {path}. {result['msg']}"
         return {**result, "changed": True, "path": str(path), "msg": message}
 
     def _reported_cards(self, host: str) -> Iterator[KnownCard]:

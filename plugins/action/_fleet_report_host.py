@@ -6,10 +6,10 @@ import json
 from typing import Any
 
 from ..module_utils._errors import FleetError
-from ..module_utils._labels.options import label_options
+from ..plugin_utils._expect import expectations
 from ..plugin_utils._fleet_report import records
 from ..plugin_utils._gather import GatherAction
-from ..plugin_utils._values import structured, switch, texts, validated
+from ..plugin_utils._values import structured, switch, texts
 
 
 class ActionModule(GatherAction):
@@ -37,13 +37,10 @@ class ActionModule(GatherAction):
                 return records.unread(host, "unreachable" if result.get("lost") else "unreadable", result["msg"])
             facts = result["ansible_facts"]["accelerators"]
         pool = self._optional("node_labels_pool", "accel_fleet_pool")
+        expect = expectations(self._optional("node_labels_expect"))
         try:
-            return records.of_facts(host, facts, None if pool is None else str(pool), self._expect())
+            return records.of_facts(host, facts, None if pool is None else str(pool), expect)
         except (AttributeError, KeyError, TypeError) as error:
             raise FleetError(
                 f"ansible_facts.accelerators is not as gpu_facts gives it ({error!r}). Set fleet_report_gather."
             ) from error
-
-    def _expect(self) -> dict[str, Any]:
-        given = {"expect": structured(self._optional("node_labels_expect")) or {}}
-        return dict(validated({"expect": label_options()["expect"]}, given, "node_labels_expect")["expect"])

@@ -49,6 +49,7 @@ def result(options: dict[str, Any]) -> dict[str, Any]:
     return {
         "changed": False,
         "content": base64.b64encode(packed.content).decode(),
+        "msg": packed.description(),
         "count": len(facts["devices"]),
         "health": facts["health"],
     }

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
 from typing import Any
 
 from ..module_utils._ansible import discovery_options, state_options
+from ..module_utils._errors import FleetError
 from ._action import FleetAction
-from ._values import given, structured
+from ._expect import expectations
+from ._values import given
 
 
 class GatherAction(FleetAction):  # pylint: disable=abstract-method
@@ -17,8 +19,8 @@ class GatherAction(FleetAction):  # pylint: disable=abstract-method
             name: self._optional(f"node_labels_{name}", f"accel_fleet_{name}")
             for name in (*discovery_options(), *state_options())
         }
-        expect = structured(self._optional("node_labels_expect"))
-        values["expected_nvlinks"] = expect.get("nvlinks") if isinstance(expect, Mapping) else None
+        with contextlib.suppress(FleetError):  # the stages that use it refuse it, and the others still run
+            values["expected_nvlinks"] = expectations(self._optional("node_labels_expect")).get("nvlinks")
         return given(values, ("include_devices", "exclude_devices"), ["xid_classes"])
 
     def _gather(self) -> dict[str, Any]:

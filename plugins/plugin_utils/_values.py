@@ -81,7 +81,7 @@ def validated(spec: Mapping[str, Any], values: Mapping[str, Any], what: str, **r
     """By Ansible's own check, with its defaults and conversions."""
     checked = ArgumentSpecValidator(spec, **rules).validate(values)
     if checked.error_messages:
-        raise FleetError(f"Invalid {what}: {'; '.join(dict.fromkeys(checked.error_messages))}.")
+        raise FleetError(f"Invalid {what}: {'; '.join(dict.fromkeys(checked.error_messages)).rstrip('.')}.")
     return dict(checked.validated_parameters)
 
 

@@ -28,8 +28,9 @@ def facts(workspace, _seconds):
     said = (workspace.results / "logs/facts.log").read_text()
     cards = re.findall(r'^ +"(.*, health (\w+).*)",?$', said, re.M)
     yield from (f"Card {line}" for line, _health in cards)
+    yield from re.findall(r'^ +"((?:Problem with|Warning:) .*)",?$', said, re.M)
     if not cards or "Problem with" in said or {health for _line, health in cards} - {"ok", "warning"}:
-        raise Failed("A card is not healthy, or a probe failed." if cards else "No accelerator was found.")
+        raise Failed("A probe failed, or a card below is not healthy." if cards else "No accelerator was found.")
 
 
 def site(workspace, _seconds):
@@ -59,7 +60,7 @@ def _burned(card):
         share and f"mean {share:.0%} of its limit of {card['power_limit_w']:g} W",
         f"peak {peaks.get('temperature_c', 'unknown')} C",
         *(f"{each['value']:g} {_UNITS.get(each['name'], each['name'])}" for each in card["measures"]),
-        *(reason["code"] for reason in card["reasons"]),
+        *(reason["message"] for reason in card["reasons"]),
     ]
     return f"Burn of {card['place']}: {', '.join(filter(None, parts))}"
 
@@ -97,7 +98,7 @@ def agent(workspace, seconds):
     with opener.open(f"http://{workspace.listen}/metrics", timeout=10) as answer:
         metrics = answer.read().decode()
     ended, (after, mib) = time.monotonic(), _cost(pid)
-    yield f"Agent: {100 * (after - before) / (ended - started):.1f}% of one core, and {mib:.0f} MiB"
+    yield f"Agent: {100 * (after - before) / (ended - started):.1f}% of one core, and {mib:.0f} MiB as summed RSS"
     yield f"Scrape: {len(re.findall('^[a-z]', metrics, re.M))} series in {1000 * (ended - asked):.0f} ms"
     if set(re.findall(r"^accel_fleet_card_readable{.*} (\S+)", metrics, re.M)) != {"1.0"}:
         raise Failed("The metrics lack a card's readings.")
@@ -123,10 +124,19 @@ def hold(workspace, _seconds):
     settings = {"owner": "kit", "ttl": "5m", "idle_duration": 1, "check_interval": 0.2, "cooldown": 0}
     workspace.play("hold", **{f"idle_holder_{name}": value for name, value in settings.items()})
 
-    def states():
-        return [card["state"] for card in _load(workspace.state_dir / "holder/now.json")["cards"].values()]
+    def cards():
+        return _load(workspace.state_dir / "holder/now.json")["cards"]
 
-    workspace.wait_for(lambda: set(states()) == {"held"}, "every card to be held")
+    def held():
+        return sum(card["state"] == "held" for card in cards().values())
+
+    workspace.wait_for(
+        lambda: {card["state"] for card in cards().values()} <= {"held", "skipped"}, "the cards to be held"
+    )
+    yield from (f"Not held: {where}, as {card['reason']}" for where, card in cards().items() if card["state"] != "held")
+    count = held()
+    if not count:
+        raise Failed("No card could be held.")
     job = (sys.executable, "-IS", "-c", "import time; print(time.monotonic())")
     delays = []
     for prefix in ((workspace.state_dir / "bin/accel-fleet", "run", "--"), ()):
@@ -135,7 +145,7 @@ def hold(workspace, _seconds):
         if code:
             raise Failed(f"A job could not start on the held cards (exit code {code}).")
         delays.append(float(output.split()[-1]) - started)
-    yield f"Hold: {len(states())} cards were released for a job in {1000 * (delays[0] - delays[1]):.0f} ms"
+    yield f"Hold: {count} cards were released for a job in {1000 * (delays[0] - delays[1]):.0f} ms"
     workspace.play("hold", idle_holder_state="stopped")
 
 

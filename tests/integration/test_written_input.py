@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pytest
+
 from tests.lab.sim import machines
 
 INI = """\
@@ -50,3 +52,17 @@ def test_what_yaml_misreads_is_refused_with_the_remedy(fleet, cluster):
     assert "b: pool: the value is a decimal number, and its spelling is lost. Put it in quotes." in output
     assert "exclude_devices holds '1140.0'. Give a PCI address" in output
     assert not any(cluster.labels().values())
+
+
+@pytest.mark.without_cluster
+def test_every_playbook_reads_expectations_and_xid_classes_from_text(fleet):
+    node = fleet.add("gpu", machines.h100(1, has_binding=True))
+    node.log("NVRM: Xid (PCI:0000:19:00): 119, a timeout")
+    text = {"node_labels_expect": "count=2 nvlinks=20 rdma_ports=2", "node_labels_xid_classes": "{119: note}"}
+    facts = fleet.play("accel.fleet.facts", **text).output
+    assert ("18 of its 20 NVLinks" in facts, "Xid 119" in facts) == (True, False)
+    burned = fleet.burnin(burnin_duration=2, **text).output
+    assert [each in burned for each in ("1 cards of the 2", "1 of 2 expected", "Xid 119")] == [True, True, False]
+    for wrong, said in (('{"cuont": 8}', "cuont"), ({"nvlinks": True}, "Give the number of NVLinks")):
+        refused = fleet.play("accel.fleet.agent", "--check", node_labels_expect=wrong)
+        assert (refused.hosts("failed"), said in refused.output) == ({"gpu"}, True)

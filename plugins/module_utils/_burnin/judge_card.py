@@ -27,7 +27,7 @@ COUNTERS = (
 )
 _MOST_REPLAYS, _MOST_CRC_ERRORS_PER_S = 80, 100  # DCGM's limits
 # Health findings that count for more, or for something else, in a burn.
-_OWN_CODES = {"inforom_corrupt": "unhealthy", "unlicensed": "setup", "unknown_event": "degraded"}
+_OWN_CODES = {"inforom_corrupt": "unhealthy", "unlicensed": "setup", "unknown_event": "xid_unknown"}
 
 
 def growth(before: Card, after: Card, section: str, counter: str) -> int | None:

@@ -17,7 +17,8 @@ def judge_event(
 ) -> Finding | None:
     """Return None for an event that says nothing against the card."""
     kind, code, action = event["kind"], event["code"], classify(event, xid_classes or {})
-    message = f"The kernel logged, {event['count']} times: {event['line']}"
+    count = event["count"]
+    message = f"The kernel logged {'once' if count == 1 else f'{count} times'}: {event['line'].rstrip('.')}."
     if kind == "narrow":
         return finding("adapter_link_narrow", message)
     if kind == "amdgpu":

@@ -18,7 +18,7 @@ def judge_ports(before: Sequence[Section], after: Sequence[Section] | None, expe
     were_active = {port_name(port) for port in before if port["state"] == "active"}
     if expected and len(active) < expected:
         named = f" Not active: {inactive}." if inactive else ""
-        yield finding("rdma_ports_missing", f"{len(active)} RDMA ports are active, of {expected} expected.{named}")
+        yield finding("rdma_ports_missing", f"Active RDMA ports: {len(active)} of {expected} expected.{named}")
     elif dropped := sorted(were_active - set(map(port_name, active))):
         yield finding("rdma_port_down", f"These RDMA ports went down during the burn: {some(dropped)}.")
     elif expected is None and infiniband and not any(port in active for port in infiniband):

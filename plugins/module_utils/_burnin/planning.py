@@ -59,7 +59,10 @@ def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
 
 
 def _host_notes(facts: Record) -> list[str]:
-    inactive = inactive_ports(facts["rdma_ports"] or ())
+    ports = facts["rdma_ports"] or []
+    if any(port["state"] == "active" for port in ports):  # then an Ethernet port is usually one that nobody uses
+        ports = [port for port in ports if port["type"] == "infiniband"]
+    inactive = inactive_ports(ports)
     notes = [f"{each['message']} {each['remedy']}" for each in facts["findings"]]
     return notes + ([f"These RDMA ports are not active: {some(inactive)}."] if inactive else [])
 

@@ -42,6 +42,9 @@ _NAMES_IN_TEXT = (
     r"""(\bcomm="|\bComm: )([^\s"]+)""",
     r"(?m)(^[^\n]{0,40}? )(\S+)(?= kernel: )",
     r"(\()([^\s()]+@[^\s()]+)(?=\))",  # who built the kernel module, and where
+    r"(the client ')([^']+)",
+    r"(\btask )(\S+)(?=:[0-9]+ blocked)",
+    r"(?m)([; ]|^)([^\s;]+)(?=\[[0-9]+\]:? (?:segfault|general protection|trap))",
     r"(/home/)([^/\s]+)",
     r"(://)([^\s\"'<>]+)",
 )

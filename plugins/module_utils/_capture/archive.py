@@ -27,6 +27,12 @@ class Packed(NamedTuple):
     content: bytes
     capture: Capture
 
+    def description(self) -> str:
+        facts = self.capture["facts"]
+        health = f" Health: {facts['health']}." if facts["health"] else ""
+        names = "It is anonymized." if self.capture["anonymized"] else "It has real serials and names."
+        return f"Cards: {len(facts['devices'])}.{health} {names}"
+
 
 def dated_name(stem: str) -> str:
     return f"{stem}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.tar.gz"

@@ -78,7 +78,7 @@ def _limits(capture: Capture) -> Iterator[str]:
     unanswered = [probe["question"] for probe in capture["probes"] if not is_answered(probe)]
     said = [f"No answer came to: {each if isinstance(each, str) else ' '.join(map(str, each))}" for each in unanswered]
     said += [
-        f"The kernel log ({boot}), which cannot be read." for boot, log in capture["kernel"].items() if log is None
+        f"kernel/{boot}.log, as no such log could be read." for boot, log in capture["kernel"].items() if log is None
     ]
     if said or capture["left_out"]:
         yield "Not in this capture"

@@ -30,6 +30,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     output = Path(arguments.output)
+    if arguments.output == "-":
+        raise FleetError("A capture cannot go to the standard output. Name a new file, or a folder, with --output.")
     _refuse_existing(output)
     if os.geteuid():
         complain("Without root, serials, the kernel log and stored state may be missing from the capture.")
@@ -45,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         output /= dated_name(f"capture-{host}")
     _refuse_existing(output)
     write_if_different(output, packed.content, mode=0o600)
-    say(f"Wrote {printable(str(output))}. Cards: {len(facts['devices'])}. Health: {facts['health'] or 'none'}.")
+    say(f"Wrote {printable(str(output))}. {packed.description()}")
     return 0
 
 

@@ -111,13 +111,15 @@ def discover(
     is_guest = assess(root, devices, bus, None if isinstance(logged, ProbeError) else logged, corrections)
     about = {**host.identity(root), "guest": is_guest, "iommu": host.iommu_mode(root, devices)}
     has_rdma = isinstance(ports, list) and bool(ports)
+    findings = list(host_findings.find(devices, bus.bridges, about, has_rdma))
+    findings += host_findings.of_kernel_log(devices, logged) if "kernel" in probes else ()
     return {
         "schema": SCHEMA,
         "complete": not problems,
         "count": len(devices) if devices or not problems else None,
         "health": health.of_node(devices, not problems),
         "host": about,
-        "findings": [each._asdict() for each in host_findings.find(devices, bus.bridges, about, has_rdma)],
+        "findings": [each._asdict() for each in findings],
         "drivers": {vendor: answer.driver for vendor, answer in answers.items() if isinstance(answer, Listing)},
         "problems": [problem._asdict() for problem in problems],
         "devices": [device.record() for device in devices],
@@ -145,6 +147,8 @@ def assess(
 
 
 def overrides(xid_classes: Mapping[Any, Any] | None, expected_nvlinks: int | None) -> health.Overrides:
+    if isinstance(expected_nvlinks, bool):  # which Ansible takes for 1 or 0
+        raise FleetError(f"The expected nvlinks are {expected_nvlinks}. Give the number that each card must have up.")
     return health.Overrides(xid_overrides(xid_classes), within("expected_nvlinks", expected_nvlinks, 0, 72))
 
 

@@ -204,7 +204,7 @@ def _ascend(device: Device) -> Findings:
         return
     from .tables.ascend_codes import LEVELS  # pylint: disable=import-outside-toplevel  # large, and seldom needed
 
-    levels = {code: LEVELS.get(code.upper()) for code in device.ascend["error_codes"] or ()}
+    levels = {code: LEVELS.get(code.upper().removeprefix("0X")) for code in device.ascend["error_codes"] or ()}
     known = [level for level in levels.values() if level]
     code, message = _ASCEND_STATUSES.get(status.lower(), "not_assessed"), f"npu-smi reports {status}"
     if levels:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._wording import some
-from .records import Device
+from .records import Device, ProbeError
 from .topology import Bridge
+
+if TYPE_CHECKING:
+    from .kernel_events import Events
 
 
 class HostFinding(NamedTuple):
@@ -73,3 +76,20 @@ def _narrower_than_peers(cards: Sequence[Device]) -> Iterator[HostFinding]:
                 f"{card.pci.address} has {card.pci.link_width} PCIe lanes, and its peers have {widest}.",
                 "Ask the owner of this virtual machine's host to check the card's link.",
             )
+
+
+def of_kernel_log(devices: Sequence[Device], logged: Events | ProbeError | None) -> Iterator[HostFinding]:
+    if isinstance(logged, ProbeError) or not any(device.state == "ready" for device in devices):
+        return  # the first is among the problems, and without a working card nothing reads as healthy
+    if logged is None:
+        yield HostFinding(
+            "kernel_log_unread",
+            "The kernel log cannot be read, so a card with a fault in it can read as healthy.",
+            "Run as root, with -b.",
+        )
+    elif not logged.is_whole:
+        yield HostFinding(
+            "kernel_log_partial",
+            "The kernel log no longer reaches back to the boot, so earlier faults of the cards go unseen.",
+            "Let journald keep more, or raise log_buf_len.",
+        )

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from .tables import amdgpu, xids
 from .tables.actions import CLEARED_BY_RESET, Action
+from .text import pci_address, pci_slot
 
 _EVENTS_KEPT, _LINES_KEPT, LONGEST_LINE = 400, 500, 8192
 RELEVANT = r"NVRM|nvidia|SXid|amdgpu|ascend|devdrv|AER|PCIe|pcieport|mce:|accel\.fleet: "
@@ -18,7 +19,8 @@ _NAMED_GPU = rf"(?i)NVRM: .*GPU (?:at )?(?:PCI:)?{_SLOT}"
 _UNCORRECTED = rf"(?i){_SLOT}\.[0-7]: .*PCIe Bus Error: severity=Uncorrect"
 _NARROW = rf"(?i){_SLOT}\.[0-7]: .*limited by .* x([0-9]{{1,2}}) link at .*capable of .* x([0-9]{{1,2}}) link"
 _AMD = rf"amdgpu {_SLOT}\.[0-7]: (.*)"
-_DECLARED_RESET = rf"(?i)accel\.fleet: {_SLOT}\.[0-7] was reset"
+_DECLARED_RESET = rf"(?i)accel\.fleet: (?:PCI:)?{_SLOT}(?:\.[0-7])? was reset"
+_KMSG_PREFIX = r"^[0-9]+,[0-9]+,[0-9]+,[^;]*;"
 _DRIVER_LOADED = "NVRM: loading NVIDIA"
 _IS_RELEVANT = re.compile(RELEVANT.lower().encode()).search
 
@@ -40,17 +42,21 @@ class Event(_Event, total=False):
 
 
 def classify(event: Event, xid_classes: Mapping[int, Action]) -> Action | None:
-    """Return the class of an Xid, an SXid or a message of amdgpu. It is None for one that no table rates."""
+    """Return the class of an Xid, an SXid, a PCIe error or amdgpu's message. It is None for one that no table rates."""
     code = event["code"]
     if event["kind"] == "xid" and isinstance(code, int):
         return xid_classes.get(code) or xids.xid_class(code, event["nonfatal"], event.get("recovery"))
     if event["kind"] == "sxid" and isinstance(code, int):
         is_fatal = event.get("fatal", True)  # as older jobs were judged
         return xids.sxid_class(code, "nonfatal" if event["nonfatal"] else "fatal" if is_fatal else None)
+    if event["kind"] == "pcie":
+        return "note" if event["nonfatal"] else "reset"
     return amdgpu.MESSAGES[str(code)].action if code in amdgpu.MESSAGES else None
 
 
 def name_of(kind: str, code: int | str | None) -> str:
+    if kind == "pcie":
+        return "an uncorrected PCIe error"
     return f"{ {'xid': 'Xid', 'sxid': 'SXid'}.get(kind, kind) } {code}".replace("_", " ")
 
 
@@ -62,6 +68,7 @@ class Events:
         self._unfinished = b""
         self._last_gpu: str | None = None
         self._last_xid: tuple[str, int] | None = None
+        self.is_whole = True  # no part of the time that was asked for is missing
         self.lines: list[str] = []  # for a vendor, who wants the context too
         # The order of events and resets, by the number of their last line.
         self._number = self._driver_loaded = 0
@@ -91,16 +98,19 @@ class Events:
         NVIDIA's driver logs no reset. But if it asked for one, and now `needs_no_recovery`, the card has had it.
         """
         recovered = self._recovery_asked.get(slot, 0) if needs_no_recovery else 0
-        reset, standing = max(self._reset.get(slot, 0), recovered), []
+        standing = []
         for key, event in self._found.items():
-            if event["kind"] == "sxid" or (event["slot"] == slot and event["kind"] in ("xid", "amdgpu")):
-                cleared = max(self._declared_reset.get(each, 0) for each in (slot, event["slot"]))
-                if classify(event, xid_classes) in (*CLEARED_BY_RESET, None):
-                    if self._first_seen[key] <= recovered and event["kind"] == "xid":
-                        continue  # it may go on after the request, and would have brought a new one after the reset
-                    cleared = max(cleared, reset, 0 if event["kind"] == "amdgpu" else self._driver_loaded)
-                if self._last_seen[key] > cleared:
-                    standing.append(event)
+            if event["kind"] != "sxid" and (event["slot"] != slot or event["kind"] == "narrow"):
+                continue
+            cleared = self._declared_reset.get(event["slot"], 0)
+            if classify(event, xid_classes) in (*CLEARED_BY_RESET, None):
+                reloaded = self._driver_loaded if event["kind"] in ("xid", "sxid") else 0
+                cleared = max(cleared, reloaded, self._reset.get(event["slot"], 0))
+                # An Xid may go on after the request. After the reset, it would have brought a new one.
+                if event["kind"] == "xid" and self._first_seen[key] <= recovered:
+                    continue
+            if self._last_seen[key] > cleared:
+                standing.append(event)
         return standing
 
     def _line(self, line: str) -> None:
@@ -110,7 +120,7 @@ class Events:
         if "NVRM" in line or "Xid" in line:
             self._nvidia_line(line)
         elif "accel.fleet" in line and (declared := re.search(_DECLARED_RESET, line)):
-            self._declared_reset[declared[1].lower()] = self._number
+            self._declared_reset[pci_slot(pci_address(f"{declared[1]}.0"))] = self._number
         elif "Bus Error" in line and (uncorrected := re.search(_UNCORRECTED, line)):
             self._add("pcie", uncorrected[1], None, line)
         elif "limited by" in line and (narrow := re.search(_NARROW, line)):
@@ -162,8 +172,9 @@ class Events:
         nonfatal = word == "nonfatal" or (kind == "pcie" and "non-fatal" in line.lower())
         key = (kind, slot, code, nonfatal, recovery)
         if key not in self._found and len(self._found) < _EVENTS_KEPT:
+            line = re.sub(_KMSG_PREFIX, "", line).strip()[:400]
             self._found[key] = Event(
-                kind=kind, slot=slot, code=code, nonfatal=nonfatal, count=0, line=line.strip()[:400], recovery=recovery
+                kind=kind, slot=slot, code=code, nonfatal=nonfatal, count=0, line=line, recovery=recovery
             )
         if key in self._found:
             self._found[key]["count"] += 1

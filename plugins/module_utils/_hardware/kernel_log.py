@@ -7,7 +7,8 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from .records import ProbeError
 _SOURCES = ("dev/kmsg", "var/log/kern.log", "var/log/messages")
 _BOOT = b"Linux version "
 _BOOT_IN_FILE = rb"(?:\] |kernel: )" + _BOOT
-_FILE_TAIL_BYTES, _JOURNAL_LINES = 4 << 20, 20000
+_FILE_TAIL_BYTES, _JOURNAL_LINES = 8 << 20, 20000
 
 
 def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
@@ -28,7 +29,9 @@ def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
     if not program:
         return None
     flags = ["--dmesg", f"--boot={boot}", "--quiet", "--no-pager", "--output=short-monotonic", "--no-hostname"]
-    flags += [f"--grep={RELEVANT}", "--case-sensitive=no"] + ([] if root == Path("/") else [f"--root={root}"])
+    flags += [f"--grep={RELEVANT}|^{_BOOT.decode()}", "--case-sensitive=no"] + (
+        [] if root == Path("/") else [f"--root={root}"]
+    )
     try:
         output = Tool(program, {}).run(*flags, deadline=deadline)
     except ProbeError:
@@ -36,17 +39,33 @@ def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
     return None if output.code else "".join(output.stdout.splitlines(True)[-_JOURNAL_LINES:]).encode()
 
 
+def _boots_in_file(path: Path) -> list[bytes]:
+    """Return the kernel's lines in the end of a syslog file, split at each boot."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _FILE_TAIL_BYTES))
+            text = file.read()
+    except OSError:
+        return []
+    if path.name == "messages":  # other programs write there too, and their lines may hold secrets
+        text = b"".join(line for line in text.splitlines(True) if b" kernel: " in line)
+    return re.split(_BOOT_IN_FILE, text)
+
+
+def _is_of_this_boot(path: Path) -> bool:
+    """Return False for a file that no syslog daemon writes any more, whose last boot is an earlier one."""
+    try:
+        return time.time() - path.stat().st_mtime < time.clock_gettime(time.CLOCK_BOOTTIME)
+    except OSError:
+        return False
+
+
 def last_boot(root: Path, deadline: Deadline) -> bytes | None:
     """Return what was logged in the boot before this one, from the journal or else from a syslog file."""
     if (journal := from_journal(root, -1, deadline)) is not None:
         return journal
-    for source in _SOURCES[1:]:
-        with contextlib.suppress(OSError), (root / source).open("rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - 4 * _FILE_TAIL_BYTES))
-            boots = re.split(_BOOT_IN_FILE, file.read())
-            if len(boots) > 1:
-                return b"".join(line for line in boots[-2].splitlines(True) if b" kernel: " in line)
-    return None
+    found = (_boots_in_file(root / source) for source in _SOURCES[1:])
+    return next((boots[-2] for boots in found if len(boots) > 1), None)
 
 
 class KernelLog:
@@ -63,17 +82,29 @@ class KernelLog:
                 break
 
     def this_boot(self, deadline: Deadline) -> bytes:
-        """Return what was logged since the boot. The log is then read on from there."""
-        if self._descriptor is None:
-            return b""
-        os.lseek(self._descriptor, max(0, os.fstat(self._descriptor).st_size - _FILE_TAIL_BYTES), os.SEEK_SET)
-        chunks: list[bytes] = []
-        self._read(chunks.append, most_reads=200_000)
-        *earlier, text = re.split(b";" + _BOOT if self._path.name == "kmsg" else _BOOT_IN_FILE, b"".join(chunks))
-        if self._path.name == "messages":  # other programs write there too, and their lines may hold secrets
-            text = b"".join(line for line in text.splitlines(True) if b" kernel: " in line)
-        # Without its first line, the buffer has overflowed or the file was rotated. The journal may still have it all.
-        return text if earlier else from_journal(self._root, 0, deadline) or text
+        """Return what was logged since the boot, from the first source that reaches back to it.
+
+        The kernel's buffer overflows, and files are rotated. If no source has it all, `events.is_whole` turns False.
+        """
+        partial: dict[str, bytes] = {}
+        for name, boots in self._sources(deadline) if self.is_open else ():
+            if len(boots) > 1:
+                return boots[-1]
+            partial[name] = b"".join(boots)
+        self.events.is_whole = False
+        return partial.get("journal") or partial.get("file") or partial.get("buffer", b"")
+
+    def _sources(self, deadline: Deadline) -> Iterator[tuple[str, list[bytes]]]:
+        """Yield each source's name and its text, split at each boot. A later one is read only when it is asked for."""
+        if self._descriptor is not None and self._path.name == "kmsg":
+            os.lseek(self._descriptor, 0, os.SEEK_SET)
+            chunks: list[bytes] = []
+            self._read(chunks.append, most_reads=200_000)
+            yield "buffer", b"".join(chunks).split(b";" + _BOOT)
+        yield "journal", re.split(_BOOT_IN_FILE, from_journal(self._root, 0, deadline) or b"")
+        path = next(filter(_is_of_this_boot, (self._root / source for source in _SOURCES[1:])), None)
+        if path:
+            yield "file", _boots_in_file(path)
 
     @property
     def is_open(self) -> bool:

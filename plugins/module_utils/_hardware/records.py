@@ -37,6 +37,7 @@ class LoggedEvent:
     """What the kernel has logged about a card since its last reset."""
 
     kind: str
+    pci_address: str  # the card's, or an NVSwitch's
     code: int | str | None
     action: Action | None
     times: int

@@ -15,11 +15,15 @@ _EXAMPLES = {"driver": "'580', '580.105.08' or '>=550.90'", "firmware": "'96.00.
 Parts = list[tuple[int, int, str]]
 
 
+def check_numbers(expect: Mapping[str, Any]) -> None:
+    for name, what in (("count", "cards"), ("nvlinks", "NVLinks of each card"), ("rdma_ports", "active ports")):
+        if isinstance(expect.get(name), bool) or (expect.get(name) or 0) < 0:
+            raise FleetError(f"expect: {name} is {expect[name]}. Give the number of {what}, 0 or more.")
+
+
 def shortfalls(facts: Facts, expect: Mapping[str, Any]) -> list[str]:
     count, product, driver = expect.get("count"), expect.get("product"), _version(expect, "driver")
-    for name, what in (("count", "cards"), ("nvlinks", "NVLinks of each card"), ("rdma_ports", "active ports")):
-        if (expect.get(name) or 0) < 0:
-            raise FleetError(f"expect: {name} is {expect[name]}. Give the number of {what}, 0 or more.")
+    check_numbers(expect)
     cards = [card for card in with_siblings(facts["devices"]) if card.get("state") != "lost"]
     fitting = [card for card in cards if not product or _words(product) in _words(card.get("product") or "")]
     found = []

@@ -55,6 +55,9 @@ def decide(facts: Facts, options: Mapping[str, Any], rules: Callable[[Facts, boo
     if health:
         labels[HEALTH] = health
     warnings += [f"The node falls short: {shortfall}." for shortfall in shortfalls]
+    # The health label may be too good. The host's other findings have no bearing on a label.
+    unseen = [each for each in facts.get("findings") or () if each["code"].startswith("kernel_log")]
+    warnings += [f"{each['message']} {each['remedy']}" for each in unseen]
     if len(labels) > MOST_LABELS:
         raise FleetError(f"Profiles, rules and labels come to {len(labels)} labels. Give a Node at most {MOST_LABELS}.")
     return Decision(dict(sorted(labels.items())), probe, warnings)

@@ -11,7 +11,7 @@ burnin_memory: 80%
 burnin_precision: fp32
 burnin_level: ""
 burnin_devices: [all]
-burnin_expected_cards: "{{ node_labels_expect.count | default('') if node_labels_expect | default({}) is mapping else '' }}"
+burnin_expected_cards: "{{ node_labels_expect | default({}) | accel.fleet._expected('count') }}"
 burnin_force: false
 burnin_max_temperature: ""
 burnin_grace: 3m
@@ -26,8 +26,8 @@ burnin_timeout: 60
 burnin_include_devices: "{{ node_labels_include_devices | default([]) }}"
 burnin_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 burnin_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-burnin_expected_nvlinks: "{{ node_labels_expect.nvlinks | default('') if node_labels_expect | default({}) is mapping else '' }}"
-burnin_expected_rdma_ports: "{{ node_labels_expect.rdma_ports | default('') if node_labels_expect | default({}) is mapping else '' }}"
+burnin_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
+burnin_expected_rdma_ports: "{{ node_labels_expect | default({}) | accel.fleet._expected('rdma_ports') }}"
 
 # For each host
 burnin_slurm: auto

@@ -28,7 +28,7 @@ idle_holder_timeout: 60
 idle_holder_include_devices: "{{ node_labels_include_devices | default([]) }}"
 idle_holder_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 idle_holder_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-idle_holder_expected_nvlinks: "{{ node_labels_expect.nvlinks | default('') if node_labels_expect | default({}) is mapping else '' }}"
+idle_holder_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
 
 # Kubernetes
 idle_holder_taint: false

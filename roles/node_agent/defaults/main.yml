@@ -28,7 +28,7 @@ node_agent_state_dir: "{{ accel_fleet_state_dir | default('/var/lib/accel-fleet'
 node_agent_include_devices: "{{ node_labels_include_devices | default([]) }}"
 node_agent_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 node_agent_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-node_agent_expected_nvlinks: "{{ node_labels_expect.nvlinks | default('') if node_labels_expect | default({}) is mapping else '' }}"
+node_agent_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
 
 # On the controller
 node_agent_monitoring_dir: artifacts/monitoring

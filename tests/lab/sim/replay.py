@@ -50,7 +50,9 @@ class ReplayedNode(SimulatedNode):
             shutil.copy(importlib.util.find_spec("pynvml").origin, self.lib / "real_pynvml.py")
             shutil.copy(Path(__file__).with_name("replayed_pynvml.py"), self.lib / "pynvml.py")
         if "kernel/this-boot.log" in self.files:
-            self._place("dev/kmsg").write_bytes(b"6,1,0,-;Linux version 0\n" + self.files["kernel/this-boot.log"])
+            is_partial = any(each["code"] == "kernel_log_partial" for each in self.facts["findings"])
+            start = b"" if is_partial else b"6,1,0,-;Linux version 0\n"
+            self._place("dev/kmsg").write_bytes(start + self.files["kernel/this-boot.log"])
         if "state/burnin/verdicts.json" in self.files:
             (self.folder / "state/burnin").mkdir(parents=True, exist_ok=True)
             (self.folder / "state/burnin/verdicts.json").write_bytes(self.files["state/burnin/verdicts.json"])

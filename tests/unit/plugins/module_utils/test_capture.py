@@ -236,6 +236,7 @@ def test_the_hosts_name_in_the_drivers_and_the_kernels_words(simulate):
     (node.root / "proc/driver/nvidia/version").write_text("NVRM version: Release Build  (root@zeus-builder)\n")
     for line in ("NVRM: loading (root@zeus-builder)", "systemd[1]: Hostname set to <nvidia-zeus7>", "on nvidia-zeus7"):
         node.log(line)
+    node.log("NVRM: API mismatch: the client 'zeusa' (pid 5)\nzeusb[12]: segfault at 0 in libnvidia-ml.so")
     assert "zeus" not in everything(capture_of(node, "--anonymize"))
 
 

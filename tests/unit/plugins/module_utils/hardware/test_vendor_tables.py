@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_events import judge_event
@@ -11,6 +12,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_event
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.tables import actions, xids
 from ansible_collections.accel.fleet.tests.lab.probe import column, facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
+from ansible_collections.accel.fleet.tests.lab.sim.program import Answer, write_program
 
 
 def xid(code, rest="pid=7, name=python, a message", where="0000:19:00"):
@@ -100,6 +102,11 @@ DECLARED = "accel.fleet: 0000:19:00.0 was reset"
         ([xid(79), RECOVERED], ["failed", "ok"]),
         ([xid(999)], ["warning", "ok"]),
         ([sxid(20034, "Fatal")], ["failed", "failed"]),
+        ([sxid(20034, "Fatal"), DECLARED, RECOVERED], ["failed", "failed"]),
+        ([sxid(20034, "Fatal"), "accel.fleet: 0000:83:00 was reset"], ["ok", "ok"]),
+        ([xid(119), "accel.fleet: 00000000:19:00.0 was reset"], ["ok", "ok"]),
+        (["nvidia 0000:19:00.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=Inaccessible"], ["failed", "ok"]),
+        (["nvidia 0000:19:00.0: PCIe Bus Error: severity=Uncorrected (Non-Fatal)"], ["ok", "ok"]),
         ([sxid(22013, "Non-fatal")], ["ok", "ok"]),
     ],
 )
@@ -136,3 +143,27 @@ def test_a_user_can_give_an_xid_another_class(simulate):
     assert [each and each["verdict"] for each in judged] == [None, "fail"]
     with pytest.raises(FleetError, match="one of these classes"):
         actions.xid_overrides({119: "fatal"})
+
+
+def test_a_log_that_is_not_whole_is_looked_for_elsewhere_and_else_named(simulate):
+    node = simulate(machines.h100(1))
+
+    def seen():
+        facts = facts_of(node)
+        return facts["health"], [finding["code"] for finding in facts["findings"]]
+
+    (node.root / "dev/kmsg").write_text("6,90000,1,-;a late line, after the buffer has overflowed\n")
+    assert seen() == ("ok", ["kernel_log_partial"])
+    file = node.root / "var/log/kern.log"
+    file.parent.mkdir(parents=True)
+    file.write_text(f"Dec 26 03:00:00 n kernel: Linux version 6.8.0\nDec 26 03:00:09 n kernel: {xid(79)}\n")
+    assert seen() == ("failed", [])
+    os.utime(file, (0, 0))  # so it is of an earlier boot
+    assert seen() == ("ok", ["kernel_log_partial"])
+    write_program(
+        node.bin / "journalctl", {}, Answer(f"[ 0.0] kernel: Linux version 6.8.0\n[ 9.0] kernel: {xid(79)}\n")
+    )
+    assert seen() == ("failed", [])
+    for path in (file, node.root / "dev/kmsg"):
+        path.unlink()
+    assert seen() == ("ok", ["kernel_log_unread"])

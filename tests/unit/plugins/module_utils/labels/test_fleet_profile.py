@@ -5,6 +5,7 @@ import random
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._labels import syntax
+from ansible_collections.accel.fleet.tests.lab.probe import facts_of
 from ansible_collections.accel.fleet.tests.lab.sim import machines
 
 
@@ -149,3 +150,10 @@ def test_any_text_becomes_a_valid_value():
         assert syntax.is_value(syntax.sanitise(text))
     assert syntax.sanitise("NVIDIA TITAN X (Pascal)") == "NVIDIA-TITAN-X-Pascal"
     assert syntax.sanitise("x" * 70 + "a") != syntax.sanitise("x" * 70 + "b")
+
+
+def test_a_health_label_made_without_the_kernel_log_comes_with_a_warning(simulate, decision):
+    node = simulate(machines.h100(1))
+    (node.root / "dev/kmsg").unlink()
+    (warning,) = decision(facts_of(node)).warnings
+    assert "The kernel log cannot be read" in warning

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._hardware.health import HARDWARE_SLOWDOWNS
 from .findings import Finding, finding
+from .judge_work import Record
 from .telemetry import OVER_LIMIT
-
-Record = Mapping[str, Any]
 
 USUAL_CORE_LIMIT_C = 90
 _FAILING_SHARE, _FAILING_SAMPLES = 0.25, 3

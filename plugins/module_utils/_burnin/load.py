@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
 from .findings import Finding, finding
+from .judge_work import Record
 from .telemetry import is_busy
-
-Record = Mapping[str, Any]
 
 _LIGHT_SHARE, _LIGHT_SHARE_IF_CAPPED = 0.5, 0.3  # of the power limit
 _LEAST_SAMPLES = 3

@@ -32,10 +32,17 @@ def without_secrets(document: Document) -> Document:
     return cast(Document, _cleaned(document))
 
 
+def _key_of_process_name(record: dict[str, Any]) -> str | None:
+    if record.get("kind") == "nvml" and record["question"].startswith("nvmlSystemGetProcessName"):
+        return "reply"
+    if record.get("kind") == "file" and record["question"][0].endswith("/comm"):
+        return "content"
+    return "name" if "pid" in record else None
+
+
 def _cleaned(value: Any) -> Any:
     if isinstance(value, dict):
-        name = "reply" if str(value.get("question")).startswith("nvmlSystemGetProcessName") else "name"
-        if isinstance(value.get(name), str) and (name == "reply" or "pid" in value):
+        if (name := _key_of_process_name(value)) and isinstance(value.get(name), str):
             value = {**value, name: (value[name].split() or [""])[0]}
         return {key: REMOVED if key in _KEYS and each else _cleaned(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -215,9 +215,9 @@ def test_credentials_in_text(text):
     assert "hunter2" not in without_secrets([{"name": text}])[0]["name"]
 
 
-@pytest.mark.parametrize("has_binding", [True, False])
-def test_a_process_keeps_only_its_first_word(simulate, tmp_path, has_binding):
-    archive = capture_of(simulate(busy(machines.h100(has_binding=has_binding), "python -p hunter2")))
+@pytest.mark.parametrize("name", ["nvml", "nvidia-smi", "mi300x"])
+def test_a_process_keeps_only_its_first_word(simulate, tmp_path, name):
+    archive = capture_of(simulate(busy(MACHINES[name](), "py -p hunter2")))
     replayed = ReplayedNode(tmp_path / "replay", archive)
     assert ("hunter2" in everything(archive), facts_of(replayed)) == (False, hardware(replayed.facts))
 

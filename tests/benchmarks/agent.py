@@ -68,7 +68,12 @@ def beside_nvitop(folder):
     fleet = Fleet(folder / "agent")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as status_dir:  # in memory, as /run is
         ours = Agent(
-            fleet, "node", machines.h100(has_binding=True), interval=1, cluster_interval=15, status_dir=status_dir
+            fleet,
+            "node",
+            machines.h100(has_binding=True, burn_tools=()),
+            interval=1,
+            cluster_interval=15,
+            status_dir=status_dir,
         )
         python = Path(sys.executable).resolve()
         ours.node.python(python)
@@ -143,7 +148,7 @@ def _pod(number, card):
 def long_life(folder):
     print(f"The agent's own code in this process, through {SAMPLES} samples; every tenth has new pods and a scrape")
     fleet = Fleet(folder / "life")
-    ours = Agent(fleet, "node", machines.h100(has_binding=True))
+    ours = Agent(fleet, "node", machines.h100(has_binding=True, burn_tools=()))
     try:
         fleet.agent()
     finally:

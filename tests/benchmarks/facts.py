@@ -11,7 +11,7 @@ from ..lab.paths import CHECKOUT
 from ..lab.sim.machines import mixed_fleet
 from .measuring import report, seconds, succeed
 
-RELEASE, ROUNDS = "0dcd710", 7
+RELEASE, ROUNDS = "0dcd710", 15
 
 
 def _cpu_s():
@@ -37,7 +37,9 @@ def beside_the_release(folder, hosts=36):
             elapsed = seconds(lambda own=environment: succeed(fleet.tasks("all", [task], environment=own)))
             taken[name].append((elapsed, _cpu_s() - before))
     for position, what in enumerate(("elapsed", "CPU of the controller and the hosts")):
-        old, new = (statistics.median(run[position] for run in runs) for runs in taken.values())
-        report(f"{what}, the release", old, "s")
-        report(f"{what}, this checkout", new, "s")
-        report(f"{what}, ratio", new / old, "x", "at most 1.1")
+        old, new = ([run[position] for run in runs] for runs in taken.values())
+        report(f"{what}, the release", statistics.median(old), "s")
+        report(f"{what}, this checkout", statistics.median(new), "s")
+        # Round by round, since the machine's speed drifts by more than the difference.
+        low, middle, high = statistics.quantiles(ours / theirs for theirs, ours in zip(old, new))
+        report(f"  ratio (quartiles {low:.2f} and {high:.2f})", middle, "x", "at most 1.1")

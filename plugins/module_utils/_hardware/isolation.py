@@ -7,6 +7,7 @@ its own values.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
 import select
@@ -14,6 +15,7 @@ import signal
 import struct
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -112,17 +114,30 @@ def _end(pids: Sequence[int]) -> None:
         os.waitpid(pid, os.WNOHANG)
 
 
-def in_threads(probe: Callable[[Item], Result], items: Iterable[Item], deadline: Deadline) -> list[Result | ProbeError]:
-    """Probe all items at once. Only for use inside `in_processes`, which disposes of stuck threads."""
-    pending = list(items)
+def in_threads(
+    probe: Callable[[Item], Result], items: Iterable[Item], deadline: Deadline, in_turn_s: float = 0
+) -> list[Result | ProbeError]:
+    """Probe all items at once. Only for use inside `in_processes`, which disposes of stuck threads.
+
+    For the first `in_turn_s` one thread takes them in turn, which costs less where they answer quickly.
+    """
+    pending = deque(enumerate(items))
     results: list[Result | ProbeError] = [Unresponsive("the card")] * len(pending)
 
-    def work(position: int) -> None:
-        results[position] = _attempt(probe, pending[position])
+    def work() -> None:
+        with contextlib.suppress(IndexError):  # none is left
+            while True:
+                position, item = pending.popleft()
+                results[position] = _attempt(probe, item)
 
-    threads = [threading.Thread(target=work, args=(position,), daemon=True) for position in range(len(pending))]
-    for thread in threads:
+    def started() -> threading.Thread:
+        thread = threading.Thread(target=work, daemon=True)
         thread.start()
+        return thread
+
+    threads = [started()]
+    threads[0].join(min(in_turn_s, deadline.left() / 4))
+    threads += [started() for _item in range(len(pending))]
     for thread in threads:
         thread.join(deadline.left())
     return list(results)

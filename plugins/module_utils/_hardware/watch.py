@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol
 
@@ -125,7 +124,7 @@ class Watch:
         self._details_allowed = time.monotonic() + rest_s
         self._details_due = time.monotonic() + max(2 * rest_s, _DETAILS_IN_TROUBLE_S if problems else _DETAILS_S)
         return {
-            "devices": [asdict(device) for device in self._devices],
+            "devices": [device.record() for device in self._devices],
             "driver": answer.driver if isinstance(answer, Listing) else None,
             "problems": [problem.message for problem in problems],
         }

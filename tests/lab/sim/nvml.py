@@ -19,8 +19,9 @@ def write(folder, machine, gpus):
     for name in ("libsmi.so", "libnvidia-ml.so.1") if machine.has_binding else ("libsmi.so",):
         if not (folder / name).exists():
             shutil.copy(built, folder / name)
-    (folder / "ledger").mkdir(exist_ok=True)
-    (folder / "ledger").chmod(0o777)
+    if machine.has_cuda or "gpu_burn" in machine.burn_tools:  # else nothing can load it, and no call has to look
+        (folder / "ledger").mkdir(exist_ok=True)
+        (folder / "ledger").chmod(0o777)
     system = {
         "Init": DRIVER_FAULTS.get(machine.driver_fault, 0),
         "DriverVersion": machine.driver_version,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .nvml_card import Card
 
 _DRIVER_NOT_LOADED, _LIBRARY_NOT_FOUND, _MISMATCH = 9, 12, 18
+_IN_TURN_S = 1.0
 
 
 class Unavailable(Exception):
@@ -60,7 +61,7 @@ class Session:
             raise ProbeError(f"NVML cannot list the GPUs: {', '.join(system.errors) or 'not supported'}")
         listing = Listing("nvml", {"version": version, "cuda_version": cuda and f"{cuda // 1000}.{cuda % 1000 // 10}"})
         self.cards = [Card(self._api, index, version or "") for index in range(count)]
-        results = in_threads(lambda card: self._read_card(card, quick), self.cards, deadline)
+        results = in_threads(lambda card: self._read_card(card, quick), self.cards, deadline, _IN_TURN_S)
         for card, result in zip(self.cards, results):
             device = card.device
             listing.devices.append(device)

@@ -226,6 +226,7 @@ def test_a_node_that_reboots_and_one_that_never_comes_back(fleet, cluster):
         "good": "pass",
     }
     assert marks(cluster) == {"good": ["pass"], "rebooted": ["fail", "burnin"], "dead": ["error", "burnin"]}
+    assert (fleet.folder / "artifacts/acceptance/nodes/rebooted/capture.tar.gz").exists()
 
 
 def test_when_most_fail_they_are_left_unjudged_and_out_of_service(fleet, cluster):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import itertools
+import random
 import signal
 import socket
 import subprocess
@@ -10,12 +13,17 @@ import time
 
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
+# In an order of this process's own, so that parallel workers do not try the same ones.
+_PORTS = itertools.cycle(random.Random().sample(range(11000, 30000), 19000))
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port below the kernel's own range, where no outgoing connection can take it before its server listens."""
+    for port in itertools.islice(_PORTS, 1000):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def wait_until(condition, what, seconds=90):

@@ -76,7 +76,7 @@ def _section(role: Path) -> str:
 
 
 def page() -> str:
-    return "\n".join([_HEAD, *map(_section, sorted((_TOP / "roles").iterdir()))])
+    return "\n".join([_HEAD, *map(_section, sorted((_TOP / "roles").glob("[!_]*")))])
 
 
 if __name__ == "__main__":

@@ -2,5 +2,7 @@
 - name: Install the node agent
   hosts: "{{ accel_fleet_hosts | default('accelerators' if groups.accelerators | default([]) | length > 0 else 'all') }}"
   gather_facts: false
-  roles:
-    - accel.fleet.node_agent
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Manage the agent
+      ansible.builtin.import_role: {name: accel.fleet.node_agent, rolespec_validate: false}

@@ -4,5 +4,6 @@
   hosts: "{{ accel_fleet_hosts | default('accelerators') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
-  roles:
-    - accel.fleet.burnin
+  tasks:
+    - name: Burn in
+      ansible.builtin.import_role: {name: accel.fleet.burnin, rolespec_validate: false}

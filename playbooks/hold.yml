@@ -3,5 +3,7 @@
   # Never `all`: this takes cards.
   hosts: "{{ accel_fleet_hosts | default('accelerators') }}"
   gather_facts: false
-  roles:
-    - accel.fleet.idle_holder
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Manage the hold
+      ansible.builtin.import_role: {name: accel.fleet.idle_holder, rolespec_validate: false}

@@ -2,5 +2,7 @@
 - name: Label Kubernetes Nodes by their accelerators
   hosts: "{{ accel_fleet_hosts | default('accelerators' if groups.accelerators | default([]) | length > 0 else 'all') }}"
   gather_facts: false
-  roles:
-    - accel.fleet.node_labels
+  strategy: ansible.builtin.linear
+  tasks:
+    - name: Label the Nodes
+      ansible.builtin.import_role: {name: accel.fleet.node_labels, rolespec_validate: false}

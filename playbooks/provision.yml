@@ -4,5 +4,6 @@
   hosts: "{{ accel_fleet_hosts | default('accelerators') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
-  roles:
-    - accel.fleet.provision
+  tasks:
+    - name: Provision
+      ansible.builtin.import_role: {name: accel.fleet.provision, rolespec_validate: false}

@@ -3,5 +3,6 @@
   hosts: "{{ accel_fleet_hosts | default('accelerators' if groups.accelerators | default([]) | length > 0 else 'all') }}"
   gather_facts: false
   strategy: ansible.builtin.linear
-  roles:
-    - accel.fleet.fleet_report
+  tasks:
+    - name: Report
+      ansible.builtin.import_role: {name: accel.fleet.fleet_report, rolespec_validate: false}

@@ -1,15 +1,14 @@
 ---
-# A play for each stage, so that the run goes on after a stage has failed for all hosts at once.
-- name: Check the switches
+# A play for each stage, so that one which no host takes part in can end at once.
+- name: Check the switches, and gather facts
   hosts: &hosts >-
     {{ accel_fleet_hosts | default('accelerators' if groups.accelerators | default([]) | length > 0 else 'all') }}
   gather_facts: false
   strategy: ansible.builtin.linear
   tags: [always]
-  vars:
-    _site_is_on_all: "{{ accel_fleet_hosts is undefined and groups.accelerators | default([]) | length == 0 }}"
-  roles:
-    - accel.fleet.site
+  tasks:
+    - name: Check the switches, and gather facts
+      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: start}
 
 - name: Provision
   hosts: *hosts
@@ -20,7 +19,7 @@
     - name: Provision
       ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: provision}
 
-- name: Gather facts
+- name: Gather facts after provisioning
   hosts: *hosts
   gather_facts: false
   strategy: ansible.builtin.linear
@@ -45,8 +44,7 @@
   tags: [label]
   tasks:
     - name: Label
-      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: stage}
-      vars: {_site_stage: label, _site_role: node_labels}
+      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: label}
 
 - name: Deploy the agent
   hosts: *hosts
@@ -55,8 +53,7 @@
   tags: [agent]
   tasks:
     - name: Deploy the agent
-      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: stage}
-      vars: {_site_stage: agent, _site_role: node_agent}
+      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: agent}
 
 - name: Hold idle cards
   hosts: *hosts
@@ -65,8 +62,7 @@
   tags: [hold]
   tasks:
     - name: Hold idle cards
-      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: stage}
-      vars: {_site_stage: hold, _site_role: idle_holder}
+      ansible.builtin.import_role: {name: accel.fleet.site, tasks_from: hold}
 
 - name: Report
   hosts: *hosts

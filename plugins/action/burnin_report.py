@@ -32,11 +32,4 @@ class ActionModule(FleetAction):
             within("setup_percent", options["setup_percent"], 0, 100),
             within("setup_min_nodes", options["setup_min_nodes"], 1, 10**6),
         )
-        page = folder / reports.PAGE
-        return {
-            "changed": reports.write(folder, judged, self._task.check_mode),
-            "msg": f"{judged.message} The report is {page}",
-            "report": str(page),
-            "verdicts": {node.host: node.result["verdict"] for node in judged.nodes},
-            **{name: getattr(judged, name) for name in ("verdict", "counts", "setup_suspected")},
-        }
+        return dict(reports.publish(folder, judged, self._task.check_mode))

@@ -13,5 +13,5 @@ from ..plugin_utils._get_label import get_label
 class ActionModule(FleetAction):
     def _result(self) -> dict[str, Any]:
         if self._task.args.get("step") == "get_label":
-            return get_label(self._task.args, partial(self._on_host, "gpu_facts"))
-        return self._on_host("label_node", module_arguments(self._task.args))
+            return get_label(self._task.args, partial(self.call, "gpu_facts"))
+        return self.call("label_node", module_arguments(self._task.args))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._runtime import RuntimeAction
+from ..plugin_utils._action import FleetAction
+from ..plugin_utils._runtime import with_runtime
 
 
-class ActionModule(RuntimeAction):
+class ActionModule(FleetAction):
     def _result(self) -> dict[str, Any]:
-        return self._with_runtime("node_runtime", self._task.args)
+        return with_runtime(self, "node_runtime", self._task.args)

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import FleetError, RuntimeMissing
+from ._wording import message
 
 Spec = dict[str, dict[str, Any]]
 
@@ -39,7 +40,9 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
     except RuntimeMissing:
         result = {"changed": False, "runtime_missing": True}
     for warning in result.pop("warnings", ()):
-        module.warn(warning)
+        module.warn(message(warning))
+    if "msg" in result:
+        result["msg"] = message(result["msg"])
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)

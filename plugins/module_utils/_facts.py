@@ -1,22 +1,27 @@
-"""A node's facts: its hardware, and what it has stored about it. `options` are those of gpu_facts."""
+"""A node's facts: its hardware, and what it has stored about it."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
+from ._hardware import health
 from ._hardware.discover import discover
-from ._node import holds, verdicts
+from ._node import holds, status
+from ._node.stored import NodeState
+
+if TYPE_CHECKING:
+    from ._option_types import NodeOptions
+    from ._records import Facts
 
 
-def without_verdicts(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A hold gives way, so its workers are not among the cards' processes."""
+def without_verdicts(options: NodeOptions) -> Facts:
+    """Read the hardware. A hold yields to any job, so its workers are not among the cards' processes."""
     state_dir = Path(options["state_dir"])
     _offer_binding(state_dir)
-    facts = discover(
+    found = discover(
         Path(options["root"]),
         options["timeout"],
         options["include_devices"],
@@ -24,18 +29,27 @@ def without_verdicts(options: Mapping[str, Any]) -> dict[str, Any]:
         options.get("xid_classes"),
         options.get("expected_nvlinks"),
     )
+    facts = cast("Facts", found)
     holds.add_to(facts, state_dir)
     return facts
 
 
-def gather(options: Mapping[str, Any]) -> dict[str, Any]:
+def node_state(options: NodeOptions, facts: Facts) -> NodeState:
+    state_dir = Path(options["state_dir"]).absolute()
+    return NodeState(Path(options["root"]), state_dir, facts["devices"], facts["nvswitches"] is not None)
+
+
+def gather(options: NodeOptions, latches: bool = False) -> Facts:
+    """Read the hardware and the node's status. With `latches`, store a failure that a reboot would hide."""
     facts = without_verdicts(options)
-    verdicts.add_to(facts, Path(options["root"]), Path(options["state_dir"]))
+    node = node_state(options, facts)
+    status.add_to(facts, node.latch() if latches else node.status())
+    facts["health"] = health.of_node(facts)
     return facts
 
 
 def _offer_binding(state_dir: Path) -> None:
-    """The runtime's copy of nvidia-ml-py, for nodes that have none of their own."""
+    """Make the runtime's copy of nvidia-ml-py importable, for nodes that have none of their own."""
     with contextlib.suppress(OSError, ValueError):
         newest = max(state_dir.glob("runtime/[0-9a-f]*/pynvml.py"), key=lambda path: path.stat().st_mtime)
         if str(newest.parent) not in sys.path:

@@ -1,9 +1,10 @@
-"""Writing files so that a reader never sees half of one."""
+"""Writing files so that a reader never sees half of one, and reading files that others may have put there."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import tempfile
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def write_if_different(
     """
     content = text.encode() if isinstance(text, str) else text
     with contextlib.suppress(OSError):
-        if path.read_bytes() == content:
+        if path.stat().st_size == len(content) and path.read_bytes() == content:
             return False
     if not check_mode:
         try:
@@ -45,3 +46,13 @@ def _replace(path: Path, content: bytes, mode: int, durable: bool) -> None:
     except OSError:
         os.unlink(temporary)
         raise
+
+
+def read_untrusted(path: str | Path, most_bytes: int) -> bytes | None:
+    """Read a file in a folder that others can write. Returns None for a link, a pipe, a device or a folder."""
+    found = os.lstat(path)
+    if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1:  # a hard link can lead to a private file too
+        return None
+    # It may have been replaced since. These flags make that harmless.
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY), "rb") as stream:
+        return stream.read(most_bytes) if os.path.samestat(found, os.fstat(stream.fileno())) else None

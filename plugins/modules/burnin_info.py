@@ -66,7 +66,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import finish, state_options
-from ..module_utils._burnin.jobs import Job
+from ..module_utils._burnin.run.jobs import Job
 
 
 def read(state_dir: Path, job_id: str | None) -> dict[str, Any]:

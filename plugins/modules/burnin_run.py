@@ -119,7 +119,7 @@ options:
   expected_cards:
     description:
       - How many cards the node must have. Without it, a card that was never on the bus goes unnoticed.
-      - It also makes the node forget cards that were taken out for good.
+      - When it is exactly the number that the node has now, the node forgets cards that were taken out for good.
     type: int
   expected_rdma_ports:
     description: How many InfiniBand and RoCE ports must be active. A node with fewer fails.
@@ -195,6 +195,10 @@ options:
   node_name:
     description: The node's name in live reports. By default its hostname.
     type: str
+  _count_is_minimum:
+    description: Private. Set by the role.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -236,8 +240,8 @@ plan:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import discovery_options, finish, runtime_options, state_options
-from ..module_utils._burnin.control import ensure
 from ..module_utils._burnin.options import burn_options
+from ..module_utils._burnin.run.control import ensure
 
 
 def main() -> None:
@@ -245,6 +249,7 @@ def main() -> None:
         **burn_options(),
         "state": {"type": "str", "choices": ["started", "stopped", "judged", "absent"], "default": "started"},
         "wait": {"type": "bool", "default": True},
+        "_count_is_minimum": {"type": "bool", "default": False},
         **runtime_options(),
     }
     module = AnsibleModule({**options, **discovery_options(), **state_options()}, supports_check_mode=True)

@@ -107,8 +107,8 @@ from ..module_utils._ansible import discovery_options, finish, state_options
 from ..module_utils._facts import gather
 
 
-def result(options: dict[str, Any]) -> dict[str, Any]:
-    facts = gather(options)
+def result(module: AnsibleModule) -> dict[str, Any]:
+    facts = gather(module.params, latches=not module.check_mode)
     warnings = [f"{facts['host']['hostname']}: {each['source']}: {each['message']}" for each in facts["problems"]]
     warnings += [f"{facts['host']['hostname']}: {each['message']} {each['remedy']}" for each in facts["findings"]]
     return {"changed": False, "ansible_facts": {"accelerators": facts}, "warnings": warnings}
@@ -116,7 +116,7 @@ def result(options: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     module = AnsibleModule(argument_spec={**discovery_options(), **state_options()}, supports_check_mode=True)
-    finish(module, lambda: result(module.params))
+    finish(module, lambda: result(module))
 
 
 if __name__ == "__main__":

@@ -127,9 +127,6 @@ options:
     description: Private. Set by the role.
     type: bool
     default: false
-  _node_name:
-    description: Private. Set by the role.
-    type: str
 """
 
 EXAMPLES = r"""
@@ -177,7 +174,7 @@ cards:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._agent.hold_control import ensure
+from ..module_utils._agent.install.hold_control import ensure
 from ..module_utils._ansible import discovery_options, finish, runtime_options, state_options
 from ..module_utils._holder.settings import hold_options
 
@@ -188,7 +185,6 @@ def main() -> None:
         "slurm_hooks": {"type": "bool"},
         "slurm_dir": {"type": "path", "default": "/etc/slurm"},
         "wait": {"type": "bool", "default": True},
-        "_node_name": {"type": "str"},
         "_taint": {"type": "bool", "default": False},
     }
     shared = {**discovery_options(), **state_options(), **runtime_options()}

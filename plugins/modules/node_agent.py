@@ -30,9 +30,11 @@ requirements:
   - nvidia-ml-py and prometheus-client, on the controller
 options:
   state:
-    description: V(absent) also ends a hold, and removes the node's status files.
+    description:
+      - V(absent) also ends a hold, and removes the node's status files.
+      - V(purged) removes the command C(accel-fleet) and its runtime too. The burn-in's verdicts and jobs stay.
     type: str
-    choices: [present, absent]
+    choices: [present, absent, purged]
     default: present
   interval:
     description: Seconds between samples, and between writes of the status files. Slower tools are asked less often.
@@ -46,7 +48,9 @@ options:
     description: Their folder, which may be a network mount. By default C(/run/accel-fleet/status), under O(root).
     type: path
   node_ip:
-    description: The address in their names. By default C(ansible_host) if the node has it, else the default route's.
+    description:
+      - The address in their names.
+      - By default C(ansible_host) if the node has it, else the default route's, else another route's.
     type: str
   devices:
     description: The cards that get a status file, by index, UUID or PCI address. Metrics cover all cards.
@@ -91,7 +95,7 @@ options:
     description: Such a kubeconfig's text, to store on the node. A new one is taken up without a restart.
     type: str
   cluster_interval:
-    description: Seconds between looks at the Node, its pods and the burn-in verdicts.
+    description: Seconds between polls of the Node and its pods.
     type: float
     default: 15
   environment:
@@ -166,13 +170,13 @@ problems:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._agent.install import ensure
-from ..module_utils._agent.settings import agent_options
+from ..module_utils._agent.install.deploy import ensure
+from ..module_utils._agent.install.settings import agent_options
 from ..module_utils._ansible import finish, runtime_options, state_options
 
 
 def main() -> None:
-    state = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
+    state = {"state": {"type": "str", "choices": ["present", "absent", "purged"], "default": "present"}}
     module = AnsibleModule(
         {**state, **agent_options(), **state_options(), **runtime_options()}, supports_check_mode=True
     )

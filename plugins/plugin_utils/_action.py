@@ -1,20 +1,25 @@
-"""What the action plugins share."""
+"""What the action plugins share. This is the only code that uses Ansible's connection."""
 
 from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleError
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import FleetError
+from ..module_utils._wording import message, printable
+from ._run.remote import Unreachable
 
 
 class FleetAction(ActionBase):
+    """It is also the `Remote` of its task."""
+
     _variables: dict[str, Any]
     _learned: dict[str, Any]
 
@@ -22,47 +27,71 @@ class FleetAction(ActionBase):
         super().run(tmp, task_vars)
         self._variables, self._learned = task_vars or {}, {}
         try:
-            return {**self._result(), **self._learned}
+            result = self._result()
         except FleetError as error:
-            return {"failed": True, "changed": False, "msg": str(error)}
+            outcome = "unreachable" if isinstance(error, Unreachable) else "failed"
+            result = {outcome: True, "changed": False, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        if isinstance(result.get("msg"), str):
+            result["msg"] = message(result["msg"])
+        facts = {**self._learned, **result.get("ansible_facts", {})}
+        return {**result, "ansible_facts": facts} if facts else result
 
     @abc.abstractmethod
     def _result(self) -> dict[str, Any]:
         """Do the task."""
 
-    def _variable(self, name: str) -> Any:
-        return self._templar.template(self._variables[name])
+    def _address(self) -> str:
+        """Return the name or address by which Ansible reaches the host."""
+        return str(self._templar.template(self._variables.get("ansible_host", self._variables["inventory_hostname"])))
 
-    def _optional(self, *names: str, otherwise: Any = None) -> Any:
-        """The first of these variables that is set. The defaults of other roles are not in sight."""
-        values = (self._variable(name) for name in names if name in self._variables)
-        return next((value for value in values if value not in (None, "")), otherwise)
+    @property
+    def is_local(self) -> bool:
+        return bool(self._connection.transport.rpartition(".")[2] == "local")
 
-    def _address(self) -> Any:
-        """The name or address by which Ansible reaches the host."""
-        return self._templar.template(self._variables.get("ansible_host", self._variables["inventory_hostname"]))
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except AnsibleError as error:
+            self._connection._shell.tmpdir = None  # it may not survive whatever happened to the host
+            if isinstance(error, AnsibleConnectionFailure):
+                raise Unreachable(f"It cannot be reached: {printable(str(error), 300)}") from error
+            raise FleetError(f"Ansible could not run on it: {printable(str(error), 300)}") from error
 
-    def _node_names(self, hostname: str | None) -> list[Any]:
-        """By which the host's Node is found, best first."""
-        return [hostname, self._variables["inventory_hostname"], self._address()]
-
-    def _on_host(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def call(self, module: str, arguments: Mapping[str, Any], check_mode: bool = False) -> dict[str, Any]:
         # A local module starts in the playbook's folder. For our own playbooks, relative paths mean the user's.
         if Path(self._loader.get_basedir()).resolve() == Path(__file__).resolve().parents[2] / "playbooks":
             self._loader.set_basedir(os.getcwd())
-        return self._execute_module(f"accel.fleet.{module}", arguments, task_vars=self._variables)
-
-    def _attempt(self, call: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """A module's result, with `failed` and `lost` when the host could not be reached."""
+        name, was_checking = module if "." in module else f"accel.fleet.{module}", self._task.check_mode
+        self._task.check_mode = was_checking or check_mode
         try:
-            result = call()
-        except AnsibleError as error:
-            self._connection._shell.tmpdir = None  # it may not survive whatever happened to the host
-            return {"failed": True, "lost": True, "msg": f"It cannot be reached: {' '.join(str(error).split())[:300]}"}
-        if result.get("ansible_facts") and not self._task.delegate_to:
-            self._learned["ansible_facts"] = result["ansible_facts"]  # the interpreter, which is not sought again
-        if result.get("module_stderr"):
-            result["msg"] = f"{result['msg']} {result['module_stderr'].strip()[-300:]}"
+            with self._connected():
+                result: dict[str, Any] = self._execute_module(name, dict(arguments), task_vars=self._variables)
+        finally:
+            self._task.check_mode = was_checking
+        if not self._task.delegate_to:
+            self._learned.update(result.get("ansible_facts") or {})  # such as the interpreter, to seek it only once
+        if result.get("failed"):
+            said = (result.get("msg") or "The module failed.", str(result.get("module_stderr") or "").strip()[-300:])
+            result["msg"] = message(" ".join(map(str, said)))
         return result
+
+    def send(self, files: Mapping[str, Path | bytes]) -> str:
+        with self._connected():
+            shell = self._connection._shell
+            folder = str(shell.tmpdir or self._make_tmp_path())
+            paths = [shell.join_path(folder, name) for name in files]
+            for path, content in zip(paths, files.values()):
+                if isinstance(content, bytes):
+                    self._transfer_data(path, content)
+                else:
+                    self._transfer_file(str(content), path)
+            if paths:
+                self._fixup_perms2((folder, *paths), execute=False)
+        return folder.rstrip("/")
+
+    def fetch(self, path: str, target: Path) -> None:
+        with self._connected():
+            self._connection.fetch_file(path, str(target))

@@ -9,7 +9,7 @@ from ansible.module_utils.basic import missing_required_lib
 from ansible.utils.display import Display
 
 from ..module_utils._ansible import discovery_options, state_options
-from ..module_utils._cluster.burnin_marks import Standing
+from ..module_utils._cluster.marks import Shown
 from ..module_utils._cluster.matching import Hints
 from ..module_utils._errors import FleetError
 from ..module_utils._hardware.tables.actions import xid_overrides
@@ -17,20 +17,23 @@ from ..module_utils._labels import ascend
 from ..module_utils._labels.options import REQUIRED_IF, label_options
 from ..module_utils._labels.profiles import decide
 from ..module_utils._labels.stage import stage_annotations
+from ..module_utils._wording import message
 from ._cluster import option_names
 from ._rules import HAS_JMESPATH, Rules
-from ._values import given, looks_structured, validated
+from ._values import looks_structured, validated, without_empty
 
 Result = dict[str, Any]
 
-_LISTS = ("profiles", "include_devices", "exclude_devices")
 _STRUCTURES = {"labels": dict, "rules": list, "expect": dict, "ascend_boards": list, "xid_classes": dict}
 
 
 def get_label(
-    arguments: Mapping[str, Any], gather: Callable[[Result], Result], worker_if_ascend: bool = False
+    arguments: Mapping[str, Any],
+    gather: Callable[[Result], Result],
+    worker_if_ascend: bool = False,
+    warn: Callable[[str], None] | None = None,
 ) -> Result:
-    """The task's result. `gather` runs gpu_facts on the host. A FleetError means that the options are at fault."""
+    """Return the task's result. `gather` runs gpu_facts on the host. A FleetError blames the options."""
     options = _validated(arguments)
     if options["rules"] and not HAS_JMESPATH:
         raise FleetError(missing_required_lib("jmespath", reason="for rules"))
@@ -40,8 +43,8 @@ def get_label(
     if options["facts"] is None:
         wanted = {**discovery_options(), **state_options()}
         asked = {name: arguments[name] for name in wanted if name in arguments}
-        nvlinks = given({"expected_nvlinks": (options["expect"] or {}).get("nvlinks")})
-        result = gather({**nvlinks, **given(asked, _LISTS, _STRUCTURES)})
+        nvlinks = without_empty({"expected_nvlinks": (options["expect"] or {}).get("nvlinks")}, wanted)
+        result = gather({**nvlinks, **without_empty(asked, wanted)})
         if result.get("failed"):
             return result
     facts = result["ansible_facts"].get("accelerators", options["facts"])
@@ -49,7 +52,7 @@ def get_label(
         if worker_if_ascend and ascend.chips(facts):
             options["worker_node"] = True
         decision = decide(facts, options, rules)
-        standing = Standing.of(facts.get("burnin"))
+        status = Shown.of(facts.get("burnin"), facts.get("service"), is_fresh=options["facts"] is None)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         if options["facts"] is None:
             raise
@@ -60,13 +63,13 @@ def get_label(
     name, match = options["node_name"], options["match"]
     hostname = (facts.get("host") or {}).get("hostname")
     hints = Hints(match["name"], [hostname] if hostname else [], match["addresses"]) if match else Hints()
-    if facts.get("burnin") and not standing.verdict:
+    if facts.get("burnin") and not (status.verdict or status.failure):
         decision.warnings.append(f"Its burn-in label and taints are left as they are. {facts['burnin']['reason']}")
     for warning in decision.warnings:
-        Display().warning(f"{name}: {warning}")
+        (warn or Display().warning)(message(f"{name}: {warning}"))
     result["ansible_facts"].update(
         node_label={name: decision.labels},
-        node_label_annotations={name: stage_annotations(decision.probe, hints, standing)},
+        node_label_annotations={name: stage_annotations(decision.probe, hints, status)},
     )
     return result
 
@@ -75,10 +78,10 @@ def _validated(arguments: Mapping[str, Any]) -> dict[str, Any]:
     # Cluster options may arrive through module_defaults, and mean nothing to this step.
     unused = option_names()
     own = {name: value for name, value in arguments.items() if name not in unused and value is not None}
-    own = given(own, _LISTS, _STRUCTURES)
+    spec = {**label_options(), **discovery_options(), **state_options()}
+    own = without_empty(own, spec)
     for name in sorted(own.keys() & _STRUCTURES.keys()):
         _check_shape(name, own[name])
-    spec = {**label_options(), **discovery_options(), **state_options()}
     checked = validated(spec, own, "options of accel.fleet.label_node", required_if=REQUIRED_IF)
     if not checked["node_name"].strip():
         raise FleetError("node_name is empty. Give the Node's name.")

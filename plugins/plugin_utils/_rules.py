@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, is_typeddict
 
+from ..module_utils import _records
 from ..module_utils._errors import FleetError
+from ..module_utils._hardware.discover import BACKENDS
+from ..module_utils._hardware.nvidia.smi_output import MIG_ENGINES
 from ..module_utils._hardware.records import Device
 from ..module_utils._labels.syntax import MOST_LABELS, Labels, checked_own_key, checked_value, sanitise
 
@@ -21,6 +25,9 @@ else:
 
 _LONGEST_EXPRESSION = 16384
 _FROM_BUS = {"vendor", "kind", "state", "health", "findings", "family", "pci"}
+_RECORDS = (each for each in vars(_records).values() if is_typeddict(each))
+# Besides the records' own keys: the vendors in `drivers`, and the engines of a MIG instance.
+_FIELDS = {key for record in _RECORDS for key in record.__annotations__} | set(BACKENDS) | set(MIG_ENGINES)
 _FROM_DRIVER = {"drivers", *(field.name for field in fields(Device))} - _FROM_BUS
 
 
@@ -50,6 +57,13 @@ class _Rule:
         self._condition = self._compile(rule.get("when")) and self._compile(f"!!({rule['when']})")
         self._source = self._compile(rule.get("value_from"))
         trees = [compiled.parsed for compiled in (self._condition, self._source) if compiled]
+        known = _FIELDS | {node["value"] for tree in trees for node in _nodes(tree, "key_val_pair")}
+        for name in (node["value"] for tree in trees for node in _nodes(tree, "field") if node["value"] not in known):
+            nearest = difflib.get_close_matches(name, sorted(_FIELDS), 1, 0)[0]
+            raise FleetError(
+                f"{self._where}: the facts have no field {name}. Did you mean {nearest}? If it is text, write it in "
+                f"single quotes, as '{name}'."
+            )
         self.needs_driver = any(node["value"] in _FROM_DRIVER for tree in trees for node in _nodes(tree, "field"))
 
     def _compile(self, expression: str | None) -> Any:

@@ -15,11 +15,14 @@ from typing import Any
 from ansible.module_utils.basic import missing_required_lib
 
 from ..module_utils._errors import FleetError
-from ._action import FleetAction
+from ._run.remote import Remote
 
 _SOURCE = Path(__file__).resolve().parents[1] / "module_utils"
 _PARTS = (
-    *(f"{name}.py" for name in ("_archives", "_errors", "_facts", "_files", "_options", "_wording")),
+    *(
+        f"{name}.py"
+        for name in ("_archives", "_errors", "_facts", "_files", "_option_types", "_options", "_records", "_wording")
+    ),
     *(
         f"{name}/**/*.py"
         for name in ("_cli", "_agent", "_burnin", "_holder", "_capture", "_cuda", "_node", "_hardware")
@@ -29,6 +32,9 @@ _PROMETHEUS_FILES = (
     r"prometheus_client/(metrics_core|samples|utils|validation|openmetrics/(__init__|exposition))\.py"
     r"|.*/(LICENSE|NOTICE)"
 )
+# The oldest that has what the runtime uses, and the one in requirements.txt.
+_VERSIONS = {"nvidia-ml-py": ("12.535", "13.620.70"), "prometheus-client": ("0.22", "0.26.0")}
+_OLDEST_MINOR = 9
 
 
 class Runtime:
@@ -58,18 +64,15 @@ class Runtime:
         return buffer.getvalue()
 
 
-class RuntimeAction(FleetAction):  # pylint: disable=abstract-method
-    def _with_runtime(self, module: str, task_arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Run a module, and once more with the archive if it finds the runtime missing."""
-        runtime = Runtime()
-        arguments = {**task_arguments, "_runtime": runtime.digest}
-        result = self._on_host(module, arguments)
-        if not result.get("runtime_missing"):
-            return result
-        folder = self._connection._shell.tmpdir or self._make_tmp_path()
-        archive = self._transfer_data(self._connection._shell.join_path(folder, "runtime.zip"), runtime.archive())
-        self._fixup_perms2((folder, archive), execute=False)
-        return self._on_host(module, {**arguments, "_runtime_archive": archive})
+def with_runtime(remote: Remote, module: str, arguments: Mapping[str, Any], check_mode: bool = False) -> dict[str, Any]:
+    """Run a module, and once more with the archive if it finds the runtime missing."""
+    runtime = Runtime()
+    arguments = {**arguments, "_runtime": runtime.digest}
+    result = remote.call(module, arguments, check_mode)
+    if not result.get("runtime_missing"):
+        return result
+    folder = remote.send({"runtime.zip": runtime.archive()})
+    return remote.call(module, {**arguments, "_runtime_archive": f"{folder}/runtime.zip"}, check_mode)
 
 
 @functools.cache
@@ -81,4 +84,25 @@ def _library(name: str, wanted: str) -> dict[str, bytes]:
         found = {}
     if not found:
         raise FleetError(missing_required_lib(name, reason="to build the node runtime"))
+    about = importlib.metadata.metadata(name)
+    check_version(name, about["Version"], about["Requires-Python"])
     return found
+
+
+def check_version(name: str, version: str, requires_python: str | None) -> None:
+    """Refuse a library that is too old for our code, or too new for a node's Python."""
+    oldest, tested = _VERSIONS[name]
+    needed = re.search(r">= *3\.([0-9]+)", requires_python or "")
+    if _numbers(version) < _numbers(oldest):
+        cause = f"is older than {oldest}"
+    elif needed and int(needed[1]) > _OLDEST_MINOR:
+        cause = f"needs Python 3.{needed[1]}, and nodes may have 3.{_OLDEST_MINOR}"
+    else:
+        return
+    raise FleetError(
+        f"The controller's {name} {version} is sent to the nodes, but it {cause}. Run: pip install {name}=={tested}"
+    )
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"[0-9]+", version)]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.parsing.convert_bool import boolean
 
+from ..module_utils._ansible import Spec
 from ..module_utils._errors import FleetError
 
 _MOST_MIB = 1
@@ -37,7 +37,7 @@ def looks_structured(value: Any) -> bool:
 
 
 def structured(value: Any) -> Any:
-    """A list or dictionary that was written as text. Anything else is left for the option's own check."""
+    """Parse a list or dictionary that was written as text. Anything else is left for the option's own check."""
     if not looks_structured(value):
         return value
     if len(value) > _MOST_MIB << 20:
@@ -53,32 +53,25 @@ def names(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-def given(arguments: Mapping[str, Any], lists: Collection[str] = (), mappings: Collection[str] = ()) -> dict[str, Any]:
-    """A task's arguments without the empty ones, which is how surveys send what is not set."""
-    return {
-        name: names(value) if name in lists else structured(value) if name in mappings else value
-        for name, value in arguments.items()
-        if value not in (None, "")
-    }
+def by_type(value: Any, option: Mapping[str, Any]) -> Any:
+    """Split or parse a value that was given as text, as its option's type requires."""
+    if option.get("type") == "list" and option.get("elements") == "str":
+        return names(value)
+    return structured(value) if option.get("type") in ("list", "dict") else value
 
 
-def switch(value: Any, variable: str, other_word: str | None = None) -> Any:
-    """True, false, or the other word that it may be."""
-    try:
-        return other_word if other_word and str(value).lower() == other_word else boolean(value)
-    except TypeError as error:
-        raise FleetError(
-            f"{variable} is {value!r}. Give {f'{other_word}, ' * bool(other_word)}true or false."
-        ) from error
+def without_empty(arguments: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
+    """Return the arguments in their options' types, without the empty ones: surveys send those for what is not set."""
+    return {name: by_type(value, spec.get(name, {})) for name, value in arguments.items() if value not in (None, "")}
 
 
-def texts(value: Any) -> list[str]:
-    """A single value stands for a list of one."""
+def as_list(value: Any) -> list[str]:
+    """Return the value as a list of texts. A single value stands for a list of one."""
     return [str(each) for each in (value if isinstance(value, list) else [value])]
 
 
-def validated(spec: Mapping[str, Any], values: Mapping[str, Any], what: str, **rules: Any) -> dict[str, Any]:
-    """By Ansible's own check, with its defaults and conversions."""
+def validated(spec: Spec, values: Mapping[str, Any], what: str, **rules: Any) -> dict[str, Any]:
+    """Check the values as Ansible does, with its defaults and conversions."""
     checked = ArgumentSpecValidator(spec, **rules).validate(values)
     if checked.error_messages:
         raise FleetError(f"Invalid {what}: {'; '.join(dict.fromkeys(checked.error_messages)).rstrip('.')}.")
@@ -86,5 +79,5 @@ def validated(spec: Mapping[str, Any], values: Mapping[str, Any], what: str, **r
 
 
 def local_path(value: Any) -> Path:
-    """On the controller, from the directory in which Ansible was started."""
+    """Return a path on the controller, counted from the directory in which Ansible was started."""
     return Path(os.path.abspath(os.path.expanduser(str(value))))

@@ -15,9 +15,9 @@ import uuid
 from pathlib import Path
 
 from plugins.module_utils._agent import agent as agents
-from plugins.module_utils._agent import pods
 from plugins.module_utils._agent.home import Home
-from plugins.module_utils._agent.source import Source
+from plugins.module_utils._agent.kubernetes import pods
+from plugins.module_utils._agent.sampling.source import Source
 
 from ..lab.agents import Agent
 from ..lab.fleet import Fleet
@@ -182,7 +182,7 @@ def long_life(folder):
         ]
         source.take({"readings": readings, "time": time.time(), "interval": 1, "timeout": 1}, {})
         if sample % 10 == 0:
-            agent.surroundings.take(pods.from_api([_pod(first + n, card) for n, card in enumerate(devices)], folder))
+            agent.context.take(pods.from_api([_pod(first + n, card) for n, card in enumerate(devices)], folder))
             if f'pod_name="pod-{first}"'.encode() not in agent.metrics():
                 sys.exit("The pods are not in the metrics.")
         if sample in (SAMPLES // 20, SAMPLES):

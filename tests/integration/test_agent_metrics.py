@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from plugins.module_utils._agent.hami_metrics import HELP
+from plugins.module_utils._agent.outputs.hami_metrics import HELP
 from tests.lab import tools
 from tests.lab.agents import Agent, fetch
 from tests.lab.cluster import running_cluster

@@ -169,11 +169,11 @@ def test_a_worker_that_goes_down_after_gathering_does_not_end_the_play(fleet, cl
 )
 def test_bad_settings_stop_the_run_before_any_write(fleet, cluster, variables, message):
     fleet.add("good", machines.Machine())
-    for name in ("bad1", "bad2"):
+    for name in ("bad1", "bad2", "bad3"):
         fleet.add(name, machines.Machine(), **variables)
     run = fleet.label()
-    (fatal,) = [line for line in run.output.splitlines() if line.startswith("fatal:")]
-    assert fatal.count(message) == 1
+    assert run.hosts("failed") == set(fleet.hosts)
+    assert run.output.count(message) == 1
     assert not any(cluster.labels().values())
 
 

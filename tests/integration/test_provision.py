@@ -77,11 +77,11 @@ def ending_evicted_pods(cluster):
         thread.join()
 
 
-def test_the_roll_drains_within_a_budget_and_stops_at_a_failure(fleet, cluster, node_with_driver):
+def test_the_rolling_update_drains_within_a_budget_and_stops_at_a_failure(fleet, cluster, node_with_driver):
     cluster.kubectl("apply", "-f", CHECKOUT / "deploy/rbac.yml", "-f", CHECKOUT / "deploy/provision-rbac.yml")
     token = cluster.kubectl("create", "token", "accel-fleet", "--namespace=kube-system").strip()
-    leave = {"provision_cluster": {"kubeconfig": cluster.kubeconfig_for(token)}, "provision_batch_size": 1}
-    leave.update(provision_drain="kubectl", provision_reboot=True, provision_drain_arguments="--force")
+    permissions = {"provision_cluster": {"kubeconfig": cluster.kubeconfig_for(token)}, "provision_batch_size": 1}
+    permissions.update(provision_drain="kubectl", provision_reboot=True, provision_drain_arguments="--force")
     fleet.add("cpu", machines.Machine())
     with node_with_driver("first") as first, node_with_driver("second") as second, ending_evicted_pods(cluster):
         cluster.kubectl("cordon", "second")
@@ -99,19 +99,21 @@ def test_the_roll_drains_within_a_budget_and_stops_at_a_failure(fleet, cluster, 
         assert "in use by the pod default/job, and is left unchanged" in declined.output, declined.output
         assert (declined.hosts("changed"), cluster.versions()) == (set(), before)
 
-        blocked = provision(fleet, **leave, provision_drain_timeout=3)
+        blocked = provision(fleet, **permissions, provision_drain_timeout=3)
         assert blocked.hosts("failed") == {"first"}, blocked.output
-        for words in ("still in use by the pod default/job", "disruption budget", "The roll has stopped"):
+        for words in ("still in use by the pod default/job", "disruption budget", "The rolling update has stopped"):
             assert words in blocked.output, blocked.output
         assert (cordons(cluster), version(first), version(second)) == ({"first": "ours", "second": "theirs"}, OLD, OLD)
         assert token not in blocked.output
 
         fleet.add("away", machines.Machine(), **unreachable())
-        assert "stopped at provision_max_failures: away" in provision(fleet, "--limit=away,second", **leave).output
+        assert (
+            "stopped at provision_max_failures: away" in provision(fleet, "--limit=away,second", **permissions).output
+        )
         del fleet.hosts["away"]
 
         allow(1)
-        run = finished(provision(fleet, **leave))
+        run = finished(provision(fleet, **permissions))
         assert (cordons(cluster), version(first), version(second)) == ({"second": "theirs"}, NEW, NEW)
         assert (run.hosts("changed"), cluster.call("GET", PODS)["items"]) == ({"first", "second"}, [])
         assert (first.log()[-1], cluster.versions()["cpu"]) == ("reboot", before["cpu"])
@@ -133,21 +135,21 @@ def killed_at(fleet, words, nth, variables):
 
 
 def test_a_run_killed_at_each_stage_finishes_when_run_again(fleet, cluster, node_with_driver):
-    leave = {"driver_nvidia_version": NEW, "provision_drain": "wait", "provision_reboot": True}
+    permissions = {"driver_nvidia_version": NEW, "provision_drain": "wait", "provision_reboot": True}
     with node_with_driver("node") as host:
         succeeded(fleet.agent(node_agent_listen="127.0.0.1:9435", node_agent_node_ip="127.0.0.1"))
 
         def standing():
             return cordons(cluster), host.host.unit("accel-fleet-agent", "ActiveState")
 
-        killed_at(fleet, "Fetch the packages", 1, leave)
-        killed_at(fleet, "from the controller", 2, leave)
+        killed_at(fleet, "Fetch the packages", 1, permissions)
+        killed_at(fleet, "from the controller", 2, permissions)
         host.path("/run/cut").touch()
-        killed_at(fleet, "Empty the node", 1, leave)
+        killed_at(fleet, "Empty the node", 1, permissions)
         if host.path("/run/cut").exists():
-            assert provision(fleet, **leave).hosts("failed") == {"node"}
+            assert provision(fleet, **permissions).hosts("failed") == {"node"}
         assert (cordons(cluster), "half configured" in host.sh("dpkg --audit || true")) == ({"node": "ours"}, True)
-        killed_at(fleet, ": Reboot]", 1, leave)
+        killed_at(fleet, ": Reboot]", 1, permissions)
         assert (version(host), standing()) == (NEW, ({"node": "ours"}, "inactive"))
 
         waiting = succeeded(provision(fleet, provision_drain="wait"))
@@ -157,19 +159,19 @@ def test_a_run_killed_at_each_stage_finishes_when_run_again(fleet, cluster, node
         assert ("role driver has not finished" in other.output, cordons(cluster)) == (True, {"node": "ours"}), (
             other.output
         )
-        killed_at(fleet, "Verify, and restart", 1, leave)
-        killed_at(fleet, "from the controller", 2, leave)
-        killed_at(fleet, "Put the node back", 1, leave)
-        finished(provision(fleet, **leave))
+        killed_at(fleet, "Verify, and restart", 1, permissions)
+        killed_at(fleet, "from the controller", 2, permissions)
+        killed_at(fleet, "Put the node back", 1, permissions)
+        finished(provision(fleet, **permissions))
         assert (standing(), host.log(), host.sh("dpkg --audit")) == (({}, "active"), ["reboot"], "")
         assert list(host.node.folder.glob("state/holder/claims/*")) == []
-        assert finished(provision(fleet, **leave)).hosts("changed") == set()
+        assert finished(provision(fleet, **permissions)).hosts("changed") == set()
 
 
 def test_slurms_jobs_are_waited_for_and_what_holds_a_card_is_named(fleet, node_with_driver):
     with node_with_driver("node") as host, running_slurm(fleet.folder / "slurm", ["node"], host=host.host) as slurm:
         slurm.install_on(host.node)
-        leave = {"provision_drain": "slurm", "provision_reboot": True, "provision_kubernetes": False}
+        permissions = {"provision_drain": "slurm", "provision_reboot": True, "provision_kubernetes": False}
         slurm.run("salloc", "--no-shell")
         wait_until(lambda: "node" in slurm.run("squeue", "--noheader").stdout, "the allocation")
         # As after an upgrade without a reboot: the driver cannot be asked, and a job goes on.
@@ -178,12 +180,12 @@ def test_slurms_jobs_are_waited_for_and_what_holds_a_card_is_named(fleet, node_w
         (process / "fd/7").symlink_to("/dev/nvidia0")
         (process / "comm").write_text("train\n")
         tool.write_text("#!/bin/sh\necho Failed to initialize NVML: Driver/library version mismatch\nexit 18\n")
-        assert "Set provision_slurm_node" in provision(fleet, **leave, provision_slurm_node="other").output
-        busy = provision(fleet, **leave, provision_drain_timeout=1)
+        assert "Set provision_slurm_node" in provision(fleet, **permissions, provision_slurm_node="other").output
+        busy = provision(fleet, **permissions, provision_drain_timeout=1)
         assert "still in use by train (902), Slurm's jobs" in busy.output, busy.output
         assert (slurm.drain_reason("node").startswith("accel.fleet provisioning"), version(host)) == (True, OLD)
         slurm.run("scontrol", "update", "NodeName=node", "State=DOWN", "Reason=ending its job")
         slurm.run("scontrol", "update", "NodeName=node", "State=RESUME")
         (process / "fd/7").unlink()
-        finished(provision(fleet, **leave))
+        finished(provision(fleet, **permissions))
         assert (slurm.drain_reason("node"), version(host)) == (None, NEW)

@@ -28,7 +28,7 @@ def test_a_vanished_card_outlasts_a_limit_and_an_unreachable_host(tmp_path):
     run, odd = report()
     assert (run.hosts("failed"), odd, one.executions()) == ({"broken"}, {("broken", "unreadable")}, 1), run.output
     assert (f"2 x {NAME}" in run.output, f'"product": "{NAME}"' in run.output) == (True, True)
-    assert sorted(path.name for path in folder.iterdir()) == ["fleet.csv", "fleet.html", "fleet.json"]
+    assert sorted(path.name for path in folder.glob("[!.]*")) == ["fleet.csv", "fleet.html", "fleet.json"]
 
     serial = one.machine.cards.pop().serial
     one.refresh()

@@ -67,7 +67,7 @@ def test_a_host_or_a_whole_stage_that_fails_stops_nothing_else(fleet, cluster):
     assert (run.hosts("unreachable"), run.hosts("failed")) == ({"away"}, {"first", "second"}), run.output
     assert [each["status"] for each in report(fleet)["nodes"]] == ["unreachable", "read", "read", "read"]
     assert "'no key' is not a valid label key" in report(fleet)["nodes"][1]["notes"][0]
-    assert "outside: site_kubernetes is off." in run.output
+    assert "outside: accel_fleet_kubernetes or site_kubernetes is false." in run.output
     assert (outside.executions(), fleet.nodes["second"].executions()) == (1, 1)
 
 

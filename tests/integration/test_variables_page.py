@@ -13,7 +13,7 @@ def test_the_page_is_current():
     assert variables.PAGE.read_text() == variables.page(), "Run `make docs`."
 
 
-@pytest.mark.parametrize("role", sorted((CHECKOUT / "roles").iterdir()), ids=lambda role: role.name)
+@pytest.mark.parametrize("role", sorted((CHECKOUT / "roles").glob("[!_]*")), ids=lambda role: role.name)
 def test_every_role_variable_is_specified_and_documented(role):
     defaults = yaml.safe_load((role / "defaults/main.yml").read_text())
     options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]

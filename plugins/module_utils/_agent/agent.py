@@ -12,17 +12,19 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import FleetError
-from .._node import holds, runtime, state
-from . import fleet_metrics, hami_metrics, server, status
-from .exposition import Exposition, Output
+from .._node import holds, machine, runtime, state
 from .home import Home
-from .publisher import Publisher, StatusFiles
-from .sampler import Sampler
-from .snapshot import Snapshot
-from .surroundings import Surroundings
+from .kubernetes.context import NodeContext
+from .node_status import StatusWatch
+from .outputs import fleet_metrics, hami_metrics, server, status
+from .outputs.exposition import Exposition, Output
+from .outputs.publisher import Publisher, StatusFiles
+from .outputs.snapshot import Snapshot
+from .sampling.sampler import Sampler
 
 if TYPE_CHECKING:
     from .holding import Holding
@@ -48,38 +50,43 @@ def _notify(message: str) -> None:
 class Agent:
     def __init__(self, home: Home, settings: Mapping[str, Any], log: Callable[[str], None]) -> None:
         self._home, self._settings, self._log = home, settings, log
-        self.sampler, self.surroundings = Sampler(settings), Surroundings(settings, home.state_dir)
+        self.sampler, self.context = Sampler(settings), NodeContext(settings)
+        self._status_watch = StatusWatch(Path(settings["root"]), home.state_dir)
+        self._is_clone = machine.is_another(settings.get("machine"), machine.machine_ids(Path(settings["root"])))
         self._exposition = Exposition({**hami_metrics.HELP, **fleet_metrics.HELP})
         self._rendering, self._sampled = threading.Lock(), threading.Event()
         self._publisher: Publisher | None = None
-        if settings["status_dir"]:
+        if settings["status_dir"] and not self._is_clone:  # they would replace the files of the machine that was cloned
             files = StatusFiles(settings["status_dir"], settings["node_ip"])
             self._publisher = Publisher(files, home.paused, self._records)
         self._holding: Holding | None = None
         self._stopping = False
         # Until each has worked once with all the cards, its problems and its output are not the real ones.
-        self._unheard = {"publisher", "surroundings"}
+        self._unheard = {"publisher", "context"}
         self._logged: dict[str, str | None] = {}
 
     def _components(self) -> dict[str, str | None]:
         found, publisher = self.sampler.problems(), self._publisher
-        if self.surroundings.has_cluster:
-            found["kubernetes"] = self.surroundings.problem
+        if self.context.has_cluster:
+            found["kubernetes"] = self.context.problem
         if publisher:
             stalled = time.monotonic() - publisher.succeeded > _STALLED_S + self._settings["interval"]
             found["status_files"] = publisher.error or ("their folder does not answer" if stalled else None)
+        if self._is_clone:
+            found["settings"] = "they are another machine's, so there are no status files; run accel.fleet.agent"
         if self._holding:
             found["holder"] = self._holding.holder.problem
         return found
 
     def _cards(self) -> list[dict[str, Any]]:
-        cards, now = self.sampler.cards(), self._holding and self._holding.holder.now
+        cards = [*map(self._status_watch.known.of_card, self.sampler.cards())]
+        now = self._holding and self._holding.holder.now
         return (
             [{**card, "hold": holds.of_card(now, card["place"], card["own_load"])} for card in cards] if now else cards
         )
 
     def snapshot(self) -> Snapshot:
-        sources, around, now = self.sampler.sources.values(), self.surroundings, time.monotonic()
+        sources, context, now = self.sampler.sources.values(), self.context, time.monotonic()
         cards = self._cards()
         return Snapshot(
             cards,
@@ -88,10 +95,10 @@ class Agent:
             max(0, sum(source.most_cards for source in sources) - len(cards)),
             self._components(),
             self.sampler.events,
-            around.registrations,
-            around.workloads(),
-            around.malformed,
-            around.burnin,
+            context.registrations,
+            context.workloads(),
+            context.malformed,
+            self._status_watch.known,
             bool(self._publisher and self._publisher.paused),
         )
 
@@ -114,9 +121,10 @@ class Agent:
             "sampled": not self._unheard,
             "paused": snapshot.paused,
         }
+        service = {"in_service": snapshot.node.status.in_service, "reasons": snapshot.node.status.reasons}
         problems = {name: problem for name, problem in snapshot.components.items() if problem}
         return json.dumps(
-            {**about, "node": self._settings["node_name"], "cards": records, "problems": problems}
+            {**about, "node": self._settings["node_name"], "cards": records, "problems": problems, "service": service}
         ).encode()
 
     def run(self) -> None:
@@ -126,7 +134,7 @@ class Agent:
         gc.freeze()  # the collector would otherwise write to, and so copy, the pages that samplers share
         servers = self._listen()
         guard = self._start_guard()
-        threads = [threading.Thread(target=work, daemon=True) for work in (self._publish, self._look_around)]
+        threads = [threading.Thread(target=work, daemon=True) for work in (self._publish, self._poll_context)]
         for thread in threads:
             thread.start()
         _notify("READY=1")
@@ -149,7 +157,7 @@ class Agent:
         if settings["listen"]:
             tls = None
             if settings["tls_cert"]:
-                from .tls import Tls  # pylint: disable=import-outside-toplevel  # OpenSSL is loaded only where it is used
+                from .outputs.tls import Tls  # pylint: disable=import-outside-toplevel  # OpenSSL is loaded only where it is used
 
                 tls = Tls(settings["tls_cert"], settings["tls_key"]).wrap
             servers.append(
@@ -167,31 +175,36 @@ class Agent:
         )
 
     def _sample(self, threads: list[threading.Thread]) -> None:
-        chores_due, let_go = 0.0, self.surroundings.reason_to_let_go()
+        chores_due, let_go = 0.0, self.context.reason_to_let_go()
         while not self._stopping:
-            if self.sampler.step(_TICK_S, let_go):
+            has_sampled = self.sampler.step(_TICK_S, let_go)
+            if time.monotonic() >= chores_due or not self._status_watch.known.is_complete:
+                self._status_watch.update(self.sampler.cards(), self.sampler.has_seen_all() and not let_go)
+            if has_sampled:
                 self._sampled.set()
                 if self._holding:
                     self._holding.wake.set()
             if time.monotonic() >= chores_due:
                 threads += self._start_holding()
-                chores_due, let_go = time.monotonic() + _TICK_S, self.surroundings.reason_to_let_go()
+                chores_due, let_go = time.monotonic() + _TICK_S, self.context.reason_to_let_go()
                 if not self._stopping and not all(thread.is_alive() for thread in threads):
                     raise FleetError("A thread of the agent has crashed, as the lines above show.")
                 _notify("WATCHDOG=1")
                 self._log_changes()
 
     def _start_holding(self) -> list[threading.Thread]:
-        """Only once the pods and the burn-in's verdicts are known."""
-        if self._holding or "surroundings" in self._unheard or not holds.Files(self._home.state_dir).hold.exists():
+        """Start the holder when the node has a hold, and its pods are known."""
+        if self._holding or "context" in self._unheard or not holds.Files(self._home.state_dir).hold.exists():
             return []
         from .holding import Holding  # pylint: disable=import-outside-toplevel  # most agents never hold
 
-        self._holding = Holding(self._home.state_dir, self._settings["root"], self.sampler, self.surroundings)
+        self._holding = Holding(
+            self._home.state_dir, self._settings["root"], self.sampler, self.context, self._status_watch
+        )
         return [self._holding.thread]
 
     def _log_changes(self) -> None:
-        now = {**self._components(), "annotations": "; ".join(self.surroundings.malformed[:5]) or None}
+        now = {**self._components(), "annotations": "; ".join(self.context.malformed[:5]) or None}
         for name, problem in now.items() if self.sampler.has_seen_all() else ():
             if problem != self._logged.get(name):
                 self._logged[name] = problem
@@ -213,14 +226,14 @@ class Agent:
         if self._publisher:
             self._publisher.stop()
 
-    def _look_around(self) -> None:
+    def _poll_context(self) -> None:
         while not self._stopping:
             complete = self.sampler.has_seen_all()
-            self.surroundings.hurry.clear()
-            self.surroundings.look(self.sampler.cards(), complete)
+            self.context.hurry.clear()
+            self.context.poll()
             if complete:
-                self._unheard.discard("surroundings")
+                self._unheard.discard("context")
             due = time.monotonic() + self._settings["cluster_interval"]
             while not complete and not self.sampler.has_seen_all() and time.monotonic() < due:
                 time.sleep(0.2)
-            self.surroundings.hurry.wait(max(0, due - time.monotonic()) if complete else 0)
+            self.context.hurry.wait(max(0, due - time.monotonic()) if complete else 0)

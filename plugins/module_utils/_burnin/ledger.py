@@ -1,83 +1,132 @@
-"""Writing a node's verdicts. `_node/verdicts.py` reads them. Callers hold the node's burn lock."""
+"""What a burn changes in the node's ledger. Pure: callers hold the burn lock, and store the ledger."""
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
 
-from .._node import state, verdicts
-from .findings import judged
-
-Record = dict[str, Any]
-
-
-def _load(state_dir: Path) -> Record:
-    return state.load(verdicts.path(state_dir)) or {"cards": {}, "node": None, "pending": None, "burns": 0}
+from .._node import latch, verdicts
+from .._node.ledger_types import Entry, Judgement, Ledger, Requirement
+from .._node.verdicts import Live
+from .judge.findings import judged
 
 
-def _save(state_dir: Path, ledger: Record) -> bool:
-    return state.save(verdicts.path(state_dir), ledger, mode=0o644)  # facts are read without root too
+class CardHistory(TypedDict):
+    key: str
+    debts: list[Requirement]
+    xids: list[int]
+    serial: str | None
 
 
-def pending_job(state_dir: Path) -> str | None:
-    ledger = _load(state_dir)
-    return str(ledger["job_id"]) if ledger["pending"] else None
+class History(TypedDict):
+    """What the judge of a job must know of the time before it."""
+
+    burn: int
+    cards: list[CardHistory]
+    debts: list[Requirement]
+    vanished: list[str]
 
 
-def open_job(state_dir: Path, spec: Record, facts: Record) -> tuple[Record, Record]:
-    """The `history` that the job's judge needs, and the ledger to store with `begin`."""
-    ledger, root, present = _load(state_dir), Path(spec["root"]), facts["devices"]
-    known = ledger["cards"]
-    # Naming the number of cards is how an operator says that the missing ones were taken out.
-    vanished = [] if spec["settings"]["expected_cards"] else verdicts.vanished(known, present, root)
-    keys = dict(zip(map(verdicts.place, present), verdicts.identities(present, known)))
-    for key in verdicts.unseen(known, present, root):
+def open_job(ledger: Ledger, spec: Mapping[str, Any], live: Live, now: float) -> History:
+    """Enter the start of a job."""
+    known, settings = ledger["cards"], spec["settings"]
+    latch.observe(ledger, live, now)
+    # The exact number of cards is how an operator says that the missing ones were taken out. A minimum does not.
+    were_taken_out = settings["expected_cards"] == len(live.cards) and not settings.get("count_is_minimum")
+    vanished = [] if were_taken_out else [verdicts.described(known[key]) for key in verdicts.vanished(known, live)]
+    keys = dict(zip(map(verdicts.place, live.cards), verdicts.identities(live.cards, known)))
+    for key in verdicts.unseen(known, live):
         if vanished and known[key]["place"] not in keys:
             continue  # it is still expected
         known[key]["gone"] = True
-        if not known[key]["debts"]:  # a failed card is remembered, should it come back
+        if not (known[key]["debts"] or known[key]["latched"]):  # a failed card is remembered, should it come back
             del known[key]
-    for card in present:
-        untested: Record = {"verdict": "untested", "reason": None, "job_id": None, "burn": 0, "debts": [], "xids": []}
-        entry = known.setdefault(keys[verdicts.place(card)], {**untested, "serial": card["serial"]})
-        entry.update(place=verdicts.place(card), gone=False)
-        entry.setdefault("model", verdicts.model(card))
-    own = [keys[verdicts.place(card)] for card in spec["cards"]]
-    history = {
-        "burn": ledger["burns"] + 1,
-        "cards": [{"key": key, **{name: known[key][name] for name in ("debts", "xids", "serial")}} for key in own],
-        "debts": (ledger["node"] or {}).get("debts", []),
+    for card in live.cards:
+        entry = known.setdefault(keys[verdicts.place(card)], _untested(card["serial"]))
+        entry["place"], entry["gone"] = verdicts.place(card), False
+        entry["model"] = entry["model"] or verdicts.model(card)
+    ledger["burns"], ledger["job_id"] = ledger["burns"] + 1, spec["job_id"]
+    ledger["pending"] = {"boot_id": spec["boot_id"]}
+    burned = [(key, known[key]) for key in (keys[verdicts.place(card)] for card in spec["cards"])]
+    return {
+        "burn": ledger["burns"],
+        "cards": [
+            {
+                "key": key,
+                "debts": [*entry["debts"], *entry["latched"]],
+                "xids": entry["xids"],
+                "serial": entry["serial"],
+            }
+            for key, entry in burned
+        ],
+        "debts": [*(ledger["node"]["debts"] if ledger["node"] else ()), *ledger["latched"]],
         "vanished": vanished,
     }
-    ledger.update(burns=history["burn"], job_id=spec["job_id"], pending={"boot_id": spec["boot_id"]})
-    return history, ledger
 
 
-def begin(state_dir: Path, ledger: Record) -> None:
-    _save(state_dir, ledger)
+def _untested(serial: str | None) -> Entry:
+    return {
+        "verdict": "untested",
+        "reason": None,
+        "debts": [],
+        "xids": [],
+        "job_id": None,
+        "burn": 0,
+        "serial": serial,
+        "place": "",
+        "model": None,
+        "gone": False,
+        "latched": [],
+    }
 
 
-def record(state_dir: Path, spec: Record, result: Record) -> bool:
-    """Enter a result, or replace the one that this job had. What a later burn has entered stays."""
-    ledger, history = _load(state_dir), spec["history"]
-    if not history or ledger["burns"] < history["burn"]:  # the verdicts were removed since
-        return False
+def record(
+    ledger: Ledger, spec: Mapping[str, Any], result: Mapping[str, Any], earlier: Mapping[str, Any] | None = None
+) -> None:
+    """Enter a job's result. `earlier` is the result that it replaces, when the job has been judged again.
 
-    def entry(judgement: Record) -> Record:
-        reasons = judgement["reasons"]
-        return {
-            "verdict": judged(reasons)["verdict"],
-            "reason": reasons[0]["message"] if reasons else None,
-            "debts": judgement["debts"],
-            "xids": sorted({reason["xid"] for reason in reasons if "xid" in reason}),
-            "job_id": spec["job_id"],
-            "burn": history["burn"],
-        }
+    What a later burn has entered stays. A failure that is found only now is added, as that burn did not retest it.
+    """
+    history, job_id = spec["history"], spec["job_id"]
+    if not history or ledger["burns"] < history["burn"] or spec.get("ledger", ledger["id"]) != ledger["id"]:
+        return  # the job is from before the ledger was lost
+    for position, (before, card) in enumerate(zip(history["cards"], result["cards"])):
+        entry = ledger["cards"].get(before["key"])
+        if entry and entry["burn"] > history["burn"]:
+            entry["latched"] = _found_late(entry["latched"], job_id, card, earlier and earlier["cards"][position])
+        elif entry:
+            if entry["burn"] < history["burn"]:  # from now on, this job's result carries them
+                entry["latched"] = [each for each in entry["latched"] if each not in before["debts"]]
+            new = _judgement(card, job_id, history["burn"])
+            entry["verdict"], entry["reason"], entry["debts"] = new["verdict"], new["reason"], new["debts"]
+            entry["xids"], entry["job_id"], entry["burn"] = new["xids"], job_id, new["burn"]
+    if ledger["burns"] > history["burn"]:
+        ledger["latched"] = _found_late(ledger["latched"], job_id, result, earlier)
+        return
+    if ledger["pending"]:
+        ledger["latched"] = [each for each in ledger["latched"] if each not in history["debts"]]
+    ledger["node"], ledger["pending"] = _judgement(result, job_id, history["burn"]), None
 
-    for before, card in zip(history["cards"], result["cards"]):
-        known = ledger["cards"].get(before["key"])
-        if known and known["burn"] <= history["burn"]:
-            known.update(entry(card))
-    if ledger["burns"] == history["burn"]:
-        ledger.update(node=entry(result), pending=None)
-    return _save(state_dir, ledger)
+
+def _judgement(part: Mapping[str, Any], job_id: str, burn: int) -> Judgement:
+    reasons = part["reasons"]
+    return {
+        "verdict": judged(reasons)["verdict"],
+        "reason": reasons[0]["message"] if reasons else None,
+        "debts": part["debts"],
+        "xids": sorted({reason["xid"] for reason in reasons if "xid" in reason}),
+        "job_id": job_id,
+        "burn": burn,
+    }
+
+
+def _found_late(
+    latched: Sequence[Requirement], job_id: str, part: Mapping[str, Any], earlier: Mapping[str, Any] | None
+) -> list[Requirement]:
+    def of_this_job(requirements: Sequence[Requirement]) -> list[Requirement]:
+        return [each for each in requirements if each["job_id"] == job_id]
+
+    # A failure that was known when the later burn started has been that burn's to retest.
+    was_known = bool(earlier and of_this_job(earlier.get("debts", ()))) and not of_this_job(latched)
+    others = [each for each in latched if each["job_id"] != job_id]
+    return others if was_known else [*others, *of_this_job(part["debts"])]

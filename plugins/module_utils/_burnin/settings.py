@@ -54,6 +54,7 @@ def from_options(options: Mapping[str, Any]) -> Record:
         "include_devices": sorted(options["include_devices"]),
         "exclude_devices": sorted(options["exclude_devices"]),
         "expected_cards": within("expected_cards", options["expected_cards"], 1, 1024),
+        "count_is_minimum": bool(options.get("_count_is_minimum")),
         "expected_rdma_ports": within("expected_rdma_ports", options["expected_rdma_ports"], 0, 1024),
         "grace": seconds(options["grace"], "grace"),
         "max_temperature": within("max_temperature", options["max_temperature"], 30, 110),

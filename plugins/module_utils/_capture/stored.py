@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._hardware.records import Section
 
-_FILES = ("burnin/verdicts.json", "holder/hold.json", "agent/settings.json", "provision/*.json")
+_FILES = ("burnin/verdicts.json", "service/runs.json", "holder/hold.json", "agent/settings.json", "provision/*.json")
 _OF_A_JOB = ("job.json", "result.json", "progress.json")
 _NEWEST_JOBS = 3
 
@@ -26,6 +26,7 @@ def documents(state_dir: Path) -> tuple[dict[str, Section], list[str]]:
         name = str(path.relative_to(state_dir))
         try:
             found[name] = dict(json.loads(path.read_bytes()))
+            found[name].pop("machine", None)  # a hash of the server's serial
         except (OSError, ValueError, TypeError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is damaged"
             left_out.append(f"A stored {path.name}, which cannot be read: {cause}.")

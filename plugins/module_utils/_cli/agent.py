@@ -31,7 +31,7 @@ def _log(line: str) -> None:
 
 
 def close_status(arguments: argparse.Namespace) -> int:
-    from .._agent.publisher import close_after_agent  # pylint: disable=import-outside-toplevel
+    from .._agent.outputs.publisher import close_after_agent  # pylint: disable=import-outside-toplevel
 
     close_after_agent(Home(Path(arguments.state_dir)))
     return 0

@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._burnin import control, live, planning, runner, settings
+from .._burnin import settings
 from .._burnin.engines.gpu_burn import has_fast_fp64
-from .._burnin.jobs import Job
 from .._burnin.options import ENGINE_NAMES, PRECISIONS, burn_options
+from .._burnin.run import control, live, planning, runner
+from .._burnin.run.jobs import Job
 from .._errors import FleetError
-from .._facts import without_verdicts
+from .._facts import node_state, without_verdicts
 from .._options import choose, defaults, seconds
 from .output import say
 
@@ -80,7 +81,7 @@ def burn(arguments: argparse.Namespace) -> int:
     except FleetError:
         _report_without_burning(options, "error", 0)
         raise
-    job.settle()
+    job.recover()
     report = job.report() or {}
     say(control.summary(report), *(f"Not checked: {what}" for what in report["unchecked"]))
     if reporter:
@@ -94,7 +95,7 @@ def _carry_out(job: Job, options: Mapping[str, Any]) -> live.Reporter | None:
     facts, pod = without_verdicts(options), os.environ.get("POD_NAME")
     usual = "fp64" if all(map(has_fast_fp64, facts["devices"])) else "fp32"
     asked = settings.from_options({**options, "precision": options["precision"] or usual})
-    if control.exists(job, asked):
+    if control.exists(job, asked, node_state(options, facts).has_clones_ledger()):
         job.wait()
         burned = {card["uuid"] for card in (job.report() or {})["cards"]}
         if burned != {card["uuid"] for card in choose(facts["devices"], asked["devices"])}:

@@ -18,8 +18,8 @@ from .status import show
 
 
 def _run_job(arguments: argparse.Namespace) -> int:
-    from .._burnin.jobs import Job
-    from .._burnin.runner import run
+    from .._burnin.run.jobs import Job
+    from .._burnin.run.runner import run
 
     reporter = run(Job(Path(arguments.folder)))
     # The job has ended when its locks, which were inherited, are closed. A slow receiver must not delay that.

@@ -27,7 +27,6 @@ _COLUMNS = {
     "HEALTH": "health",
     "UUID": "UUID",
 }
-_CLEAR = "\x1b[H\x1b[2J"
 
 
 def _remark(card: Mapping[str, Any]) -> str:
@@ -42,6 +41,7 @@ def _remark(card: Mapping[str, Any]) -> str:
 def table(status: Mapping[str, Any]) -> str:
     rows = [[*map(card.get, _COLUMNS.values()), _remark(card)] for card in status["cards"]]
     lines = [f"Hold {holds.described(card['hold'])}" for card in status["cards"] if card.get("hold")][:1]
+    lines += [f"Out of service: {reason['text']}" for reason in status.get("service", {}).get("reasons", ())]
     lines += [f"Problem with {name}: {problem}" for name, problem in status["problems"].items()]
     return "\n".join([*aligned([[*_COLUMNS, ""], *rows]), *map(printable, lines)])
 
@@ -59,12 +59,12 @@ def show(arguments: argparse.Namespace) -> int:
             if found is None and arguments.watch is None:
                 raise FleetError(absent)
             shown = (
-                {name: found[name] for name in ("node", "paused", "cards", "problems")}
+                {name: found[name] for name in ("node", "paused", "cards", "problems", "service") if name in found}
                 if found
                 else {"cards": [], "problems": {"agent": absent}}
             )
-            clear = _CLEAR if arguments.watch and sys.stdout.isatty() else ""
-            say(json.dumps(shown) if arguments.json else clear + table(shown))
+            clears_screen = bool(arguments.watch and sys.stdout.isatty() and not arguments.json)
+            say(json.dumps(shown) if arguments.json else table(shown), clears_screen=clears_screen)
             if arguments.watch is None:
                 break
             time.sleep(arguments.watch)

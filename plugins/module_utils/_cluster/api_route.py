@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 from .._errors import FleetError
 from .transport import NO_CREDENTIALS, PARALLEL_REQUESTS, Access, Response, Unreachable, untrusted_certificate
+
+_PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 # The imports are inside the functions: the client is optional, and slow to load for the steps that do not use it.
 # pylint: disable=import-outside-toplevel
@@ -90,7 +93,6 @@ class ApiRoute:
 
 def _load_kubeconfig(access: Access, configuration: Any) -> Mapping[str, Any]:
     """Returns the context's user entry, since the client ignores its impersonation."""
-    import yaml
     from kubernetes import config
 
     try:
@@ -99,21 +101,17 @@ def _load_kubeconfig(access: Access, configuration: Any) -> Mapping[str, Any]:
             return {}
         paths = os.path.expanduser(access.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
         files = [Path(path) for path in paths.split(os.pathsep) if os.path.isfile(path)]
-        texts = (
-            [access.kubeconfig_content] if access.kubeconfig_content else [file.read_text("utf-8") for file in files]
-        )
-        documents = [yaml.safe_load(text) or {} for text in texts]
+        contents = [access.kubeconfig_content.encode()] if access.kubeconfig_content else map(Path.read_bytes, files)
+        documents = [_parsed(content) for content in contents]
         # Among several files kubectl takes the first current-context, and the client would take the last.
         context = access.context or next(filter(None, (each.get("current-context") for each in documents)), None)
-        settings = {
-            "context": context,
-            "client_configuration": configuration,
-            "persist_config": bool(access.persist_config),
-        }
-        if access.kubeconfig_content:
-            config.load_kube_config_from_dict(documents[0], **settings)
+        settings = {"context": context, "client_configuration": configuration}
+        if access.persist_config and not access.kubeconfig_content:  # the client must then read the files itself
+            filled = (str(file) for file, document in zip(files, documents) if document)
+            config.load_kube_config(os.pathsep.join(filled), persist_config=True, **settings)
         else:
-            config.load_kube_config(paths, **settings)
+            folders = [Path()] if access.kubeconfig_content else [file.parent for file in files]
+            config.load_kube_config_from_dict(_merged(documents, folders), persist_config=False, **settings)
         return _named(documents, "user", _named(documents, "context", context).get("user"))
     except config.ConfigException as error:
         raise FleetError(f"No usable kubeconfig: {str(error).rstrip('.')}. {NO_CREDENTIALS}") from error
@@ -121,6 +119,30 @@ def _load_kubeconfig(access: Access, configuration: Any) -> Mapping[str, Any]:
         raise FleetError(
             f"The kubeconfig is malformed ({type(error).__name__}). Check it with `kubectl config view`."
         ) from error
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    """Read a kubeconfig as kubectl does. From bytes, both parsers take a BOM and UTF-16. YAML refuses JSON's tabs."""
+    import yaml
+
+    try:
+        return dict(json.loads(content))
+    except ValueError:
+        return dict(yaml.safe_load(content) or {})
+
+
+def _merged(documents: Sequence[Mapping[str, Any]], folders: Sequence[Path]) -> dict[str, Any]:
+    """Merge kubeconfigs as kubectl does: the first of each name counts, and a path is relative to its own file."""
+    merged: dict[str, dict[str, Any]] = {"cluster": {}, "context": {}, "user": {}}
+    for document, folder in zip(documents, folders):
+        for kind, entries in merged.items():
+            for entry in document.get(f"{kind}s") or ():
+                values = entry.get(kind) or {}
+                values.update({key: str(folder.absolute() / values[key]) for key in _PATH_KEYS if values.get(key)})
+                if "/" in (values.get("exec") or {}).get("command", ""):
+                    values["exec"]["command"] = str(folder.absolute() / values["exec"]["command"])
+                entries.setdefault(entry["name"], entry)
+    return {f"{kind}s": list(entries.values()) for kind, entries in merged.items() if entries}
 
 
 def _named(documents: Sequence[Mapping[str, Any]], kind: str, name: str | None) -> Mapping[str, Any]:

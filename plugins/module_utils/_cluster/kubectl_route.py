@@ -153,19 +153,27 @@ class KubectlRoute:
             raise untrusted_certificate(said) if "x509" in said or "tls:" in said else Unreachable(said)
         return response
 
-    def drain(self, node: str, seconds: int, arguments: Sequence[str]) -> str | None:
-        """Returns what kept it from ending."""
-        flags = ["--ignore-daemonsets", f"--timeout={seconds}s", *self._context, *arguments]
-        done = subprocess.run(
-            [self._program, "drain", *flags, "--", node],
-            env=self._variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            preexec_fn=_die_with_parent,  # pylint: disable=subprocess-popen-preexec-fn
-            check=False,
-        )
-        said = dict.fromkeys(line for line in done.stderr.decode(errors="replace").splitlines() if line.strip())
-        return " ".join(said)[:700] if done.returncode else None
+    def drain(self, nodes: Mapping[str, tuple[int, Sequence[str]]]) -> dict[str, str]:
+        """Drain the Nodes at once, each with its timeout and flags. Returns what kept each drain from ending."""
+        running = {}
+        for number, (node, (seconds, arguments)) in enumerate(nodes.items()):
+            flags = ["--ignore-daemonsets", f"--timeout={seconds}s", *self._context, *arguments]
+            log = self._folder / f"drain-{number}"
+            with log.open("wb") as errors:
+                process = subprocess.Popen(  # pylint: disable=consider-using-with  # it is waited for below
+                    [self._program, "drain", *flags, "--", node],
+                    env=self._variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    preexec_fn=_die_with_parent,  # pylint: disable=subprocess-popen-preexec-fn
+                )
+            running[node] = process, log
+        return {
+            node: " ".join(dict.fromkeys(filter(str.strip, log.read_text(errors="replace").splitlines())))[:700]
+            for node, (process, log) in running.items()
+            if process.wait()
+        }
 
     def _stop(self) -> None:
         if self._proxy:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from .._errors import FleetError
 from .nodes import Node
@@ -15,6 +15,14 @@ class Hints(NamedTuple):
     name: str | None = None  # when given, nothing else is tried
     hostnames: Sequence[str] = ()  # best first
     addresses: Sequence[str] = ()
+
+
+class Identity(TypedDict):
+    """How a role finds a host's Node."""
+
+    node_name: str | None
+    names: list[str]  # the host's hostname, inventory name and address
+    variable: str  # the one that gives node_name
 
 
 class NotJoined(FleetError):
@@ -56,12 +64,13 @@ class Matcher:
 
     def find(self, hints: Hints) -> Node:
         ambiguous: list[Node] = []
-        remedy = "Give the Node's name in node_labels_node_name (node_name for the module)"
-        # A cloned hostname would otherwise put this host's labels on a Node whose own host is not in the run.
-        named = {self._by_name[name].name for name in map(_fold, hints.hostnames) if name in self._by_name}
-        if len({_short(name) for name in named}) > 1 and not hints.name:
+        remedy = "Give the Node's name in accel_fleet_node_name (node_name for the module)"
+        # A cloned hostname would otherwise put this host's marks on a Node whose own host is not in the run.
+        named = set() if hints.name else self._each_names(hints)
+        if len({_short(name) for name in named}) > 1:
             raise FleetError(
-                f"Its hostname and its inventory name are different Nodes: {' and '.join(sorted(named))}. {remedy}."
+                f"Its hostname, inventory name and address are different Nodes: {' and '.join(sorted(named))}. "
+                f"{remedy}."
             )
         for fitting in self._candidates(hints):
             # A later hint may choose among several Nodes, but not overrule them.
@@ -76,6 +85,17 @@ class Matcher:
             f"No Node is named or addressed {' or '.join(tried)}, and none is ever created. {remedy}, or join the host "
             "to the cluster."
         )
+
+    def _each_names(self, hints: Hints) -> set[str]:
+        """Return the Nodes that one of the hints names by itself."""
+        names = [_fold(name) for name in hints.hostnames]
+        found = [
+            [self._by_name[name]] if name in self._by_name else self._same_short_name(name, names) for name in names
+        ]
+        # Behind a forwarded port, many hosts are reached at a loopback address.
+        addresses = (each for each in map(_fold, hints.addresses) if not each.startswith(("127.", "::1")))
+        found += [self._by_address.get(address, []) for address in addresses]
+        return {nodes[0].name for nodes in found if len(nodes) == 1}
 
     def _candidates(self, hints: Hints) -> Iterator[list[Node]]:
         names = [_fold(name) for name in ([hints.name] if hints.name else hints.hostnames)]
@@ -100,14 +120,12 @@ class Matcher:
         ]
 
 
-def match_hosts(
-    nodes: Iterable[Node], hosts: Mapping[str, Mapping[str, Any]], variable: str
-) -> tuple[dict[str, Node], dict[str, str]]:
-    """From each host's `node_name` and `names`, its Node or its problem. One that has not joined has neither."""
+def match_hosts(nodes: Iterable[Node], hosts: Mapping[str, Identity]) -> tuple[dict[str, Node], dict[str, str]]:
+    """Return each host's Node, or its problem. A host that has not joined has neither."""
     matcher, found, problems = Matcher(nodes), {}, {}
-    for host, request in hosts.items():
+    for host, identity in hosts.items():
         try:
-            found[host] = matcher.find(hints_for(request["node_name"], request["names"]))
+            found[host] = _find(matcher, identity)
         except NotJoined:
             continue
         except FleetError as error:
@@ -115,5 +133,18 @@ def match_hosts(
     claims = Counter(node.name for node in found.values())
     for host, node in found.items():
         if claims[node.name] > 1:
-            problems[host] = f"Several hosts claim the Node {node.name}. Set {variable} for each."
+            problems[host] = f"Several hosts claim the Node {node.name}. Set {hosts[host]['variable']} for each."
     return {host: node for host, node in found.items() if host not in problems}, problems
+
+
+def _find(matcher: Matcher, identity: Identity) -> Node:
+    name = identity["node_name"]
+    try:
+        return matcher.find(hints_for(name, identity["names"]))
+    except NotJoined:
+        if not name:
+            raise
+    likely = matcher.find(hints_for(None, identity["names"]))
+    raise FleetError(
+        f"No Node is named {name}, but the Node {likely.name} fits this host. Correct {identity['variable']}."
+    )

@@ -6,7 +6,7 @@ import json
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 from urllib.parse import quote, urlencode
 
 from .._errors import FleetError
@@ -16,6 +16,16 @@ _PATH = "/api/v1/nodes"
 _PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 10.0
+_MANAGER = "accel-fleet"
+
+
+class _Taint(TypedDict):
+    key: str
+    effect: str
+
+
+class Taint(_Taint, total=False):
+    value: str
 
 
 class Node(NamedTuple):
@@ -25,8 +35,9 @@ class Node(NamedTuple):
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
     addresses: tuple[str, ...] = ()
-    taints: Sequence[Mapping[str, Any]] | None = None  # None when only the metadata was read
+    taints: Sequence[Taint] | None = None  # None when only the metadata was read
     is_cordoned: bool = False
+    is_cordoned_by_another: bool = False  # by the server's record of who set each field
 
 
 class Stale(Exception):
@@ -79,7 +90,7 @@ class Nodes:
         body: dict[str, Any] = {"metadata": {**metadata, "uid": node.uid, "resourceVersion": node.version}}
         if spec:
             body["spec"] = spec
-        path = f"{_PATH}/{quote(node.name)}?fieldManager=accel-fleet"
+        path = f"{_PATH}/{quote(node.name)}?fieldManager={_MANAGER}"
         self._call("patch", "PATCH", path, _METADATA_ONLY.format(""), json.dumps(body).encode())
 
     def _call(self, verb: str, method: str, path: str, accept: str, body: bytes | None = None) -> dict[str, Any]:
@@ -160,4 +171,8 @@ def _node(document: Mapping[str, Any]) -> Node:
         addresses,
         (document["spec"].get("taints") or []) if "spec" in document else None,
         bool(document.get("spec", {}).get("unschedulable")),
+        any(
+            "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {}) and entry.get("manager") != _MANAGER
+            for entry in metadata.get("managedFields") or ()
+        ),
     )

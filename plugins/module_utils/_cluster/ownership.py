@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .nodes import Node
+from .nodes import Node, Taint
 
 
 class Plan(NamedTuple):
@@ -15,7 +15,7 @@ class Plan(NamedTuple):
     adopted: list[str]
     conflicts: dict[str, str]  # the wanted values that were not written
     patch: dict[str, Any]  # of the Node's metadata; empty when there is nothing to write
-    taints: Sequence[Mapping[str, Any]] | None = None  # the whole new list, if it changes
+    taints: Sequence[Taint] | None = None  # the whole new list, if it changes
     cordon: bool | None = None
 
     @property
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
         return bool(self.patch or self.spec)
 
     def together_with(self, other: Plan) -> Plan:
-        """Two concerns in one write. They have no key in common, and only one has taints."""
+        """Merge two concerns into one write. They have no key in common, and only one has taints or a cordon."""
         return Plan(
             {**self.added, **other.added},
             {**self.updated, **other.updated},
@@ -38,7 +38,11 @@ class Plan(NamedTuple):
             {**self.conflicts, **other.conflicts},
             {part: {**self.patch.get(part, {}), **other.patch.get(part, {})} for part in {**self.patch, **other.patch}},
             self.taints if other.taints is None else other.taints,
+            self.cordon if other.cordon is None else other.cordon,
         )
+
+
+NOTHING = Plan({}, {}, [], [], {}, {})
 
 
 def owned_keys(node: Node, annotation: str) -> set[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._errors import FleetError
 from .._options import check_root, within
@@ -18,6 +18,7 @@ from .tables.actions import xid_overrides
 from .text import pci_address
 
 if TYPE_CHECKING:
+    from .._records import Facts
     from .kernel_events import Events
 
 SCHEMA = 1
@@ -113,11 +114,11 @@ def discover(
     has_rdma = isinstance(ports, list) and bool(ports)
     findings = list(host_findings.find(devices, bus.bridges, about, has_rdma))
     findings += host_findings.of_kernel_log(devices, logged) if "kernel" in probes else ()
-    return {
+    facts = {
         "schema": SCHEMA,
         "complete": not problems,
         "count": len(devices) if devices or not problems else None,
-        "health": health.of_node(devices, not problems),
+        "health": None,
         "host": about,
         "findings": [each._asdict() for each in findings],
         "drivers": {vendor: answer.driver for vendor, answer in answers.items() if isinstance(answer, Listing)},
@@ -126,6 +127,7 @@ def discover(
         "nvswitches": bus.nvswitches if scanned else None,
         "rdma_ports": None if isinstance(ports, ProbeError) else ports,
     }
+    return {**facts, "health": health.of_node(cast("Facts", facts))}
 
 
 def _kernel_probe(root: Path, deadline: Deadline) -> Callable[[], Events | None]:

@@ -12,6 +12,7 @@ from .tables.actions import Action
 from .tables.nvlinks import NVLINKS
 
 if TYPE_CHECKING:
+    from .._records import Card, Facts, Health
     from .kernel_events import Events
 
 SEVERITY = {
@@ -42,12 +43,14 @@ SEVERITY = {
     "thermal_slowdown": "warning",
     "vendor_warning": "warning",
     "vendor_alarm": "failed",
+    "burnin_fail": "failed",
+    "burnin_error": "unknown",
 }
 # These come and go with the workload.
 LOAD_DEPENDENT = frozenset(("hardware_slowdown", "thermal_slowdown"))
 FROM_KERNEL_LOG = frozenset(("fatal_event", "reset_advised", "unknown_event"))
 
-_BEST_TO_WORST = ("ok", "warning", "unknown", "failed")
+_BEST_TO_WORST: tuple[Health, ...] = ("ok", "warning", "unknown", "failed")
 HARDWARE_SLOWDOWNS = ("hw_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown")
 _ASCEND_STATUSES = {"warning": "vendor_warning", "alarm": "vendor_alarm", "critical": "vendor_alarm"}
 _ASCEND_WORKS_ON = ("NotHandleFault", "SubHealthFault")
@@ -71,17 +74,31 @@ class Board(NamedTuple):
     is_guest: bool = False
 
 
-def worst(healths: Iterable[str]) -> str:
-    return max(
-        (each if each in _BEST_TO_WORST else "unknown" for each in healths), key=_BEST_TO_WORST.index, default="ok"
-    )
+def worst(healths: Iterable[str]) -> Health:
+    """Return the worst one. A word that is no health counts as unknown."""
+    found = {each if each in _BEST_TO_WORST else "unknown" for each in healths}
+    return next((health for health in reversed(_BEST_TO_WORST) if health in found), "ok")
 
 
-def of_node(devices: Sequence[Device], is_complete: bool) -> str | None:
-    """Return the worst health of the cards that the host itself uses. None for a host that certainly has no cards."""
-    cards = [card for card in devices if card.state != "passthrough"] or devices
-    healths = [card.health for card in cards] + ([] if is_complete else ["unknown"])
+def of_node(facts: Facts, is_lasting: bool = False) -> Health | None:
+    """Return the worst health of the cards that the host itself uses, or None for a host that certainly has no cards.
+
+    The node's own bad verdict counts too. With `is_lasting`, findings that come and go with the load do not.
+    """
+    cards = [card for card in facts["devices"] if card.get("state") != "passthrough"] or facts["devices"]
+    healths = [_lasting(card) if is_lasting else str(card.get("health")) for card in cards]
+    healths += [] if facts["complete"] else ["unknown"]
+    burnin = facts.get("burnin")
+    if burnin and f"burnin_{burnin['verdict']}" in SEVERITY:
+        healths.append(SEVERITY[f"burnin_{burnin['verdict']}"])
     return worst(healths) if healths else None
+
+
+def _lasting(card: Card) -> str:
+    codes = [finding.get("code", "") for finding in card.get("findings") or ()]
+    if not LOAD_DEPENDENT.intersection(codes):
+        return str(card.get("health"))
+    return worst(SEVERITY.get(code, "unknown") for code in codes if code not in LOAD_DEPENDENT)
 
 
 def assess(devices: Sequence[Device], board: Board, logged: Events | None, overrides: Overrides) -> None:

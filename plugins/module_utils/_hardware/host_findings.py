@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._wording import some
+from .._wording import listed
 from .records import Device, ProbeError
 from .topology import Bridge
 
@@ -37,7 +37,7 @@ def find(
     if off := [str(card.pci.address) for card in cards if card.persistence is False]:
         yield HostFinding(
             "persistence_off",
-            f"Persistence mode is off on {some(off)}, so jobs start slowly and the error counters restart with each.",
+            f"Persistence mode is off on {listed(off)}, so jobs start slowly and the error counters restart with each.",
             "Enable the service nvidia-persistenced.",
         )
     yield from _narrower_than_peers(cards) if host["guest"] else _narrow_upstream(paths)
@@ -49,7 +49,7 @@ def _acs(paths: Sequence[tuple[Device, list[Bridge]]]) -> Iterator[HostFinding]:
     if ports:
         yield HostFinding(
             "acs_enabled",
-            f"ACS is on at the PCIe switch ports {some(ports)}, so traffic between cards and RDMA adapters goes "
+            f"ACS is on at the PCIe switch ports {listed(ports)}, so traffic between cards and RDMA adapters goes "
             "through the CPU.",
             "Turn ACS off in the BIOS, or at each boot with `setpci -s PORT ECAP_ACS+0x6.w=0000`.",
         )

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from .._errors import FleetError
 from .._files import write_if_different
-from .._node import claims, holds, state, verdicts
+from .._node import claims, holds, ledger, machine, state
 from .._options import aliases
+from .._records import Reason
 from . import cards, policy
 from .policy import Rules, Sight, Standing
 from .workers import Worker
@@ -28,14 +29,14 @@ class Seen(NamedTuple):
     card: Record
     sampled: float
     allocated_to: str | None
-    has_failed_burnin: bool
+    reasons: Sequence[Reason] = ()  # why the node is out of service
 
 
 class Holder:
     """`share` is given the workers' process ids by place, before any of them opens a card."""
 
     def __init__(self, state_dir: Path, root: str, share: Callable[[Mapping[str, frozenset[int]]], None]) -> None:
-        self._files, self._burn_lock = holds.Files(state_dir), verdicts.burn_lock(state_dir)
+        self._files, self._burn_lock = holds.Files(state_dir), ledger.burn_lock(state_dir)
         self._root, self._share = root, share
         self._lock: int | None = None
         self._hold: Record | None = None
@@ -101,6 +102,8 @@ class Holder:
             self._hold = state.load(self._files.hold)
         except FleetError as error:
             self._problems["hold"] = str(error)
+        if self._hold and machine.is_another(self._hold.get("machine"), machine.machine_ids(Path(self._root))):
+            self._hold, self._problems["hold"] = None, "the stored hold is another machine's; run accel.fleet.hold"
         if self._hold != before:
             self._rules = rules_of(self._hold) if self._hold else _NO_HOLD
             why = "the hold has changed" if self._hold else "the hold was stopped"
@@ -195,10 +198,16 @@ def sight_of(seen: Seen, settings: Record, claim: str | None, is_taken: bool) ->
     allocation = seen.allocated_to and f"it is allocated to {seen.allocated_to}"
     return Sight(
         cards.foreign_process(seen.card, settings, is_taken) or claim or allocation,
-        "it has failed its burn-in" if seen.has_failed_burnin else cards.unfit(seen.card, settings, is_taken),
+        _out_of_service(seen) or cards.unfit(seen.card, settings, is_taken),
         seen.card["utilization_percent"],
         seen.sampled,
     )
+
+
+def _out_of_service(seen: Seen) -> str | None:
+    if seen.card.get("burnin") == "fail":
+        return "it has failed its burn-in"
+    return f"the node is out of service. {seen.reasons[0]['text']}" if seen.reasons else None
 
 
 def rules_of(hold: Record) -> Rules:

@@ -23,16 +23,24 @@ def ensure(folder: Path, state_dir: Path, wanted: bool, check_mode: bool) -> boo
     changed = False
     for hook in ("epilog", "prolog") if wanted else ("prolog", "epilog"):  # no claim without its end
         path = folder / f"{hook}.d/50-accel-fleet"
+        script = _SCRIPT.format(hook=hook, command=shlex.quote(str(state_dir / runtime.COMMAND)))
+        if path.exists() and not _is_ours(path.read_text(errors="replace"), hook):
+            raise FleetError(f"{path} has been changed by hand, and is left as it is. Move it away, and run again.")
         if wanted:
-            script = _SCRIPT.format(hook=hook, command=shlex.quote(str(state_dir / runtime.COMMAND)))
             changed |= write_if_different(path, script, check_mode, 0o755)
         elif path.exists():
             changed = True
             if not check_mode:
                 path.unlink()
     for claim in () if wanted or check_mode else Files(state_dir).claims.glob("slurm-*"):
-        claim.unlink(missing_ok=True)
+        claims.withdraw(Files(state_dir), claim.name.partition(".")[0])
     return changed
+
+
+def _is_ours(text: str, hook: str) -> bool:
+    """Return whether the text is our script, for any state folder."""
+    before, _command, after = _SCRIPT.format(hook=hook, command="\0").partition("\0")
+    return bool(re.fullmatch(f"{re.escape(before)}[^\n]+{re.escape(after)}", text))
 
 
 def run(hook: str, files: Files, variables: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import FleetError
 from .._hardware.host import inactive_ports
-from .._wording import some
+from .._wording import listed
 from .cards import Card, Facts, dig, with_siblings
 
 _EXAMPLES = {"driver": "'580', '580.105.08' or '>=550.90'", "firmware": "'96.00.99' or '>=96.00.BC.00.01'"}
@@ -66,7 +66,7 @@ def _rdma_ports(facts: Facts, wanted: int | None) -> list[str]:
     inactive = inactive_ports(ports)
     if not wanted or len(ports) - len(inactive) >= wanted:
         return []
-    named = f"; not active: {some(inactive)}" if inactive else ""
+    named = f"; not active: {listed(inactive)}" if inactive else ""
     return [f"expected {wanted} active RDMA ports, found {len(ports) - len(inactive)}{named}"]
 
 

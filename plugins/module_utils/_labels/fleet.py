@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from .._hardware.health import LOAD_DEPENDENT, SEVERITY, worst
 from .cards import Card, Facts, by_model, clique, dig, known, least_memory, mig_instances, with_siblings
 from .syntax import MAX_LENGTH, PREFIX, Labels, sanitise
 
@@ -54,17 +53,3 @@ def _mig(cards: Sequence[Card]) -> dict[str, Any]:
     profiles = Counter(each["profile"] for card in cards for each in mig_instances(card) if each.get("profile"))
     counts = {_key("mig.", profile.replace("+", ".")): count for profile, count in profiles.items()}
     return {"mig": "partial" if len(modes) > 1 else "enabled" if True in modes else "disabled", **counts}
-
-
-def health(facts: Facts) -> str | None:
-    """The worst of the cards that the host itself uses. None for a host that certainly has no cards."""
-    cards = [card for card in facts["devices"] if card.get("state") != "passthrough"] or facts["devices"]
-    healths = [_lasting_health(card) for card in cards] + ([] if facts["complete"] else ["unknown"])
-    return worst(healths) if healths else None
-
-
-def _lasting_health(card: Card) -> str:
-    codes = [finding.get("code") for finding in card.get("findings") or ()]
-    if not LOAD_DEPENDENT.intersection(codes):
-        return str(card.get("health"))
-    return worst(SEVERITY.get(code, "unknown") for code in codes if code not in LOAD_DEPENDENT)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 
-from .._cluster import burnin_marks, ownership
+from .._cluster import marks, ownership
 from .._cluster.nodes import Node
 from .stage import Entry
 from .syntax import HEALTH, PREFIX, Labels
@@ -16,8 +17,8 @@ _MODEL = tuple(PREFIX + key for key in ("product", "count.", "vendor", "kind", "
 
 def plan(entry: Entry, node: Node, *, absent: bool, force: bool) -> ownership.Plan:
     wanted, removable = ({}, _any) if absent else _trusted(entry, node)
-    marks = burnin_marks.without_label(node) if absent else burnin_marks.plan(node, entry.standing)
-    return ownership.plan(node, OWNED, wanted, removable=removable, force=force).together_with(marks)
+    status = marks.without_label(node) if absent else marks.plan(node, marks.Wish(entry.status), time.time())
+    return ownership.plan(node, OWNED, wanted, removable=removable, force=force).together_with(status)
 
 
 def _any(_key: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import FleetError
+from .._hardware.health import of_node
 from . import ascend, expect, fleet, gfd
 from .ascend_boards import user_row
 from .cards import Facts
@@ -48,7 +49,7 @@ def decide(facts: Facts, options: Mapping[str, Any], rules: Callable[[Facts, boo
         {checked_own_key(key, "labels"): value for key, value in checked(options["labels"], "labels").items()}
     )
 
-    health = fleet.health(facts)
+    health = of_node(facts, is_lasting=True)
     shortfalls = expect.shortfalls(facts, options["expect"] or {})
     if shortfalls and health != "unknown":
         health = "failed"

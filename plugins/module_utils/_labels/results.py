@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._cluster import marks
 from .._cluster.reconcile import Outcome
 from .._wording import by_cause
 
@@ -49,6 +50,14 @@ def of_node(outcome: Outcome, probe: str) -> Result:
     }
 
 
+def add_kept_taint(result: Result, outcome: Outcome, status: marks.Shown) -> None:
+    if kept_out := marks.kept_out(outcome.before, outcome.plan, status):
+        result["msg"] += f" {kept_out}"
+        result["_kept_out"] = kept_out
+    if forgotten := marks.forgotten_failure(outcome.before, status):
+        result["_forgotten"] = forgotten
+
+
 def diff(outcome: Outcome) -> Result:
     before = outcome.before.labels
     after = {**before, **outcome.plan.patch.get("labels", {})}
@@ -81,10 +90,12 @@ def of_run(nodes: Mapping[str, Result], check_mode: bool) -> Result:
     message = f"{changed} of {len(nodes)} nodes {'would change' if check_mode else 'changed'}."
     if failures:
         message += f" {len(failures)} failed. {by_cause(failures)}"
+    kept_out = {name: node["_kept_out"] for name, node in nodes.items() if "_kept_out" in node}
+    warnings = [f"Label conflicts. {by_cause(conflicts)}"] if conflicts else []
     return {
         "changed": changed > 0,
         "failed": bool(failures),
         "msg": message,
         "nodes": dict(sorted(nodes.items())),
-        "warnings": [f"Label conflicts. {by_cause(conflicts)}"] if conflicts else [],
+        "warnings": [*warnings, by_cause(kept_out)] if kept_out else warnings,
     }

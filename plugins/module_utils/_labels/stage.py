@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._cluster.burnin_marks import VERDICTS, Standing
+from .._cluster.marks import VERDICTS, Shown
 from .._cluster.matching import Hints, is_address
 from .._errors import FleetError
+from .._records import Stamp
 from .syntax import HEALTH, PREFIX, Labels, checked
 
 STAGE_FILE = "label_node.json"
@@ -17,12 +19,14 @@ MANIFEST = "label_nodes.yaml"
 # ok: the labels are the whole truth. partial: they are true, but some could not be read. failed: only health counts.
 PROBES = ("ok", "partial", "failed")
 _MOST_MIB = 64
+_STAMP_FORM = re.compile(r"(\w+) ([0-9]+) (?:(\w+)|-)")
 
 # Annotations that exist only in stage files.
 _PROBE, _NAME, _HOSTNAMES, _ADDRESSES = (
     PREFIX + key for key in ("probe", "match-name", "match-hostnames", "match-addresses")
 )
 _VERDICT, _BURNING = PREFIX + "burnin-verdict", PREFIX + "burnin-running"
+_FAILURE, _STAMP, _CACHED = (PREFIX + key for key in ("failure", "status-of", "cached"))
 
 
 class Entry(NamedTuple):
@@ -45,17 +49,24 @@ class Entry(NamedTuple):
         )
 
     @property
-    def standing(self) -> Standing:
-        return Standing(self.annotations.get(_VERDICT), self.annotations.get(_BURNING) == "false")
+    def status(self) -> Shown:
+        notes, form = self.annotations, _STAMP_FORM.fullmatch(self.annotations.get(_STAMP, ""))
+        stamp: Stamp | None = {"machine": form[1], "revision": int(form[2]), "replaces": form[3]} if form else None
+        is_idle = notes.get(_BURNING) == "false"
+        return Shown(notes.get(_VERDICT), notes.get(_FAILURE), stamp, is_idle, _CACHED not in notes)
 
     def _listed(self, key: str) -> list[str]:
         return [item for item in self.annotations.get(key, "").split(",") if item]
 
 
-def stage_annotations(probe: str, hints: Hints, standing: Standing) -> dict[str, str]:
+def stage_annotations(probe: str, hints: Hints, status: Shown) -> dict[str, str]:
+    stamp = status.stamp
     values = {
-        _VERDICT: standing.verdict,
-        _BURNING: "false" if standing.is_idle else None,
+        _VERDICT: status.verdict,
+        _BURNING: "false" if status.is_idle else None,
+        _FAILURE: status.failure,
+        _STAMP: stamp and f"{stamp['machine']} {stamp['revision']} {stamp['replaces'] or '-'}",
+        _CACHED: None if status.is_fresh else "true",
         _PROBE: probe,
         _NAME: hints.name,
         _HOSTNAMES: ",".join(hints.hostnames),
@@ -74,6 +85,7 @@ def entry(name: Any, labels: Any, notes: Any, where: str) -> Entry:
         or not all(isinstance(value, str) for value in notes.values())
         or notes.get(_PROBE, "ok") not in PROBES
         or notes.get(_VERDICT, "pass") not in VERDICTS
+        or (_STAMP in notes and not _STAMP_FORM.fullmatch(notes[_STAMP]))
     ):
         raise FleetError(
             f"{where}: the annotations are not as get_label gives them. Pass node_label_annotations unchanged."

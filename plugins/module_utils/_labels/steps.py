@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._cluster import burnin_marks
+from .._cluster import marks
 from .._cluster.connect import connect
 from .._cluster.matching import Matcher
 from .._cluster.nodes import Node, Nodes
@@ -51,6 +51,8 @@ def label(options: Mapping[str, Any], check_mode: bool, with_diff: bool) -> Resu
 
     for (entry, _node), outcome in zip(matched, outcomes):
         per_node[entry.name] = results.of_node(outcome, "ok" if absent else entry.probe)
+        if not (absent or outcome.error):
+            results.add_kept_taint(per_node[entry.name], outcome, entry.status)
     result = {**results.of_run(per_node, check_mode), "applied": True, "applied_with": nodes.route}
     if not absent:
         result["path"] = str(path)
@@ -83,7 +85,7 @@ def _match(nodes: Nodes, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, No
         if len(names) > 1:
             message = (
                 f"{' and '.join(sorted(names))} claim the same Node, {node_name}, which is left alone. Set "
-                "node_labels_node_name for each, or correct their hostnames."
+                "accel_fleet_node_name for each, or correct their hostnames."
             )
             failures.update({name: results.failure(message, node_name) for name in names})
     return [
@@ -93,7 +95,7 @@ def _match(nodes: Nodes, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, No
 
 def _needs_whole_nodes(entry: Entry, found: Node | FleetError) -> bool:
     """For their addresses, or their taints."""
-    return burnin_marks.concerns(found, entry.standing) if isinstance(found, Node) else not entry.hints.name
+    return marks.concerns(found, entry.status) if isinstance(found, Node) else not entry.hints.name
 
 
 def _find(matcher: Matcher, entries: Mapping[str, Entry]) -> dict[str, Node | FleetError]:

@@ -16,6 +16,7 @@ import grp
 import json
 import os
 import pwd
+import shutil
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ from typing import Any, NamedTuple
 
 from .._errors import FleetError
 from .holds import OCCUPIED, Files
-from .verdicts import boot_id
+from .machine import boot_id
 
 LEASE_S = 10  # a worker that has not heard from the holder for this long ends by itself
 _SILENT_S, _STUCK_S, _LONGEST_BYTES = LEASE_S + 5, 60, 1 << 16
@@ -97,24 +98,43 @@ def lasting(files: Files, name: str, what: str, devices: Sequence[str], over_reb
     """It lasts until `withdraw`. Only the owner of the holder's folder, or root, can make one that counts."""
     make_folder(files)
     boot = None if over_reboots else boot_id(Path("/"))
-    os.close(_write(files, name, {"devices": devices, "what": what, "boot_id": boot}))
+    # Any user could put a folder in the way of a name that can be guessed.
+    earlier, unique = _named(files, name), f"{name}.{os.urandom(8).hex()}"
+    os.close(_write(files, unique, {"devices": devices, "what": what, "boot_id": boot}))
+    for path in earlier:
+        _remove(path)
 
 
 def withdraw(files: Files, name: str) -> None:
-    (files.claims / name).unlink(missing_ok=True)
+    for path in _named(files, name):
+        _remove(path)
+
+
+def _named(files: Files, name: str) -> list[Path]:
+    return [files.claims / name, *files.claims.glob(f"{name}.*")]
+
+
+def _remove(path: Path) -> None:
+    """Remove whatever a user has put there. No link is followed."""
+    with contextlib.suppress(FileNotFoundError):
+        if stat.S_ISDIR(path.lstat().st_mode):
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink()
 
 
 def live(files: Files, tidy: bool = True) -> list[Claim]:
-    """Those that have ended are removed, where this user may."""
+    """Return the claims that count. With `tidy`, all else is removed, where this user may."""
     found, keeper = [], files.claims.stat().st_uid
     for name in os.listdir(files.claims):
-        if not name.startswith("."):
-            with contextlib.suppress(FileNotFoundError, PermissionError, IsADirectoryError):
-                claim = _read(files.claims / name, keeper)
-                if claim:
-                    found.append(claim)
-                elif tidy:
-                    withdraw(files, name)
+        with contextlib.suppress(FileNotFoundError, PermissionError, IsADirectoryError):
+            path = files.claims / name
+            if name.startswith(".") and time.time() - path.lstat().st_ctime < _STUCK_S:
+                continue  # it is being written
+            if claim := None if name.startswith(".") else _read(path, keeper):
+                found.append(claim)
+            elif tidy:
+                _remove(path)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Draining this node in Slurm, and resuming it. A drain is ours when its reason starts with our mark."""
+"""Reading and updating this node in Slurm. availability.py decides what to write."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ class State(NamedTuple):
 
 
 class SlurmNode:
-    def __init__(self, name: str, mark: str) -> None:
+    def __init__(self, name: str) -> None:
         # scontrol would expand a range or a list, and takes ALL for every node.
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name) or name.upper() == "ALL":
             raise FleetError(f"{name!r} is not the name of one Slurm node. Give its NodeName.")
-        self._name, self._mark = name, mark
+        self._name = name
 
     def state(self) -> State | None:
-        """None for a node that Slurm does not know, as before it has joined."""
+        """Return None for a node that Slurm does not know, as before it has joined."""
         done = _scontrol("show", "node", self._name)
         if done.returncode and f"Node {self._name} not found" in done.stdout:
             return None
@@ -44,33 +44,16 @@ class SlurmNode:
         reason = re.search(r"^\s*Reason=(.*?)(?: \[\S+@\S+\])?$", done.stdout, re.M)
         return State(frozenset(re.findall(r"[A-Z_]+", flags[1])), reason[1] if reason else "")
 
-    def drain(self, why: str) -> bool:
-        """Someone else's reason stays, and with it their right to resume the node."""
-        state, reason = self.state(), f"{self._mark}: {why}"
-        if state is None or ("DRAIN" in state.flags and state.reason == reason):
-            return False
-        if state.reason and state.flags & {"DRAIN", "DOWN", "FAIL"} and not self._is_ours(state):
-            return False
-        return self._update("State=DRAIN", f"Reason={reason}")
-
-    def resume(self) -> bool:
-        state = self.state()
-        return bool(state and "DRAIN" in state.flags and self._is_ours(state)) and self._update("State=RESUME")
-
-    def _is_ours(self, state: State) -> bool:
-        return state.reason.startswith(f"{self._mark}:")
-
-    def _update(self, *settings: str) -> bool:
+    def update(self, *settings: str) -> None:
         done = _scontrol("update", f"NodeName={self._name}", *settings)
         if done.returncode:
             raise _failure(done)
-        return True
 
 
-def this_node(mode: bool | str, name: str | None, hostname: str, mark: str) -> SlurmNode | None:
-    """`mode` is a switch, or auto for wherever scontrol is."""
+def this_node(mode: bool | str, name: str | None, hostname: str) -> SlurmNode | None:
+    """Return the node, unless Slurm is not to be used. `mode` is a switch, or auto for wherever scontrol is."""
     is_wanted = _program() if mode == "auto" else mode in (True, "true")
-    return SlurmNode(name or hostname.partition(".")[0], mark) if is_wanted else None
+    return SlurmNode(name or hostname.partition(".")[0]) if is_wanted else None
 
 
 def _scontrol(*arguments: str) -> subprocess.CompletedProcess[str]:

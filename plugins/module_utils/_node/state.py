@@ -14,8 +14,12 @@ from .._errors import FleetError
 from .._files import write_if_different
 
 
-def save(path: Path, record: Mapping[str, Any], schema: int = 1, mode: int = 0o640) -> bool:
-    """Returns whether the file changed."""
+class Damaged(FleetError):
+    """A file can be read, and is not as we wrote it."""
+
+
+def save(path: Path, record: Mapping[str, object], schema: int = 1, mode: int = 0o640) -> bool:
+    """Write the record with its schema number. Returns whether the file changed."""
     return write_if_different(path, json.dumps({**record, "schema": schema}, sort_keys=True) + "\n", mode=mode)
 
 
@@ -27,8 +31,10 @@ def load(path: Path, newest: int = 1) -> dict[str, Any] | None:
     except OSError as error:
         raise FleetError(f"Cannot read {path}: {error.strerror}. Run as the user who wrote it.") from error
     except (ValueError, RecursionError) as error:
-        raise FleetError(f"{path} is not valid JSON ({error}). Restore it, or remove its folder.") from error
-    if not isinstance(record, dict) or record.get("schema") not in range(1, newest + 1):
+        raise Damaged(f"{path} is not valid JSON ({error}). Restore it, or remove its folder.") from error
+    if not isinstance(record, dict) or not isinstance(record.get("schema"), int):
+        raise Damaged(f"{path} has no schema number. Restore it, or remove its folder.")
+    if record["schema"] not in range(1, newest + 1):
         raise FleetError(f"{path} is not of schema {newest}. Read it with the release that wrote it, or a later one.")
     return record
 

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import FleetError
-from . import ascend, configs, container_runtime, engines, packages
+from . import configs
 from .journal import Journal
+from .packages import managers
 from .part import Part
 from .programs import attempt, run, unit
+from .runtimes import container_runtime, services
 from .system import ascend_versions, has_user
+from .vendors import ascend
 
 Record = Mapping[str, Any]
 
@@ -29,7 +32,7 @@ def sha256(path: Path) -> str:
 
 
 def fetch(part: Part, system: Record, journal: Journal, sent: str | None) -> None:
-    packages.fetch(part, packages.manager(system))
+    managers.fetch(part, managers.manager(system))
     for file in part.installers:
         journal.files.mkdir(mode=0o750, exist_ok=True)
         path = Path(shutil.copyfile(Path(sent or "", file["name"]), journal.files / file["name"]))
@@ -43,7 +46,7 @@ def carry_out(part: Part, system: Record, settings: Record, vendors: Sequence[st
     journal.mark("unfinished", part.name, True)
     if part.name in engines.UNITS:
         engine = next(each for each in system["engines"] if each["name"] == part.name)
-        engines.change(part, engine, container_runtime.runtimes(vendors, settings), settings, journal)
+        services.change(part, engine, container_runtime.runtimes(vendors, settings), settings, journal)
     else:
         _install(part, system, settings, journal)
     journal.mark("unfinished", part.name, False)
@@ -61,21 +64,21 @@ def _install(part: Part, system: Record, settings: Record, journal: Journal) -> 
     for command in part.commands:
         run(*command)
     if settings["driver_state"] == "absent":
-        packages.manager(system).forget(part.name)
+        managers.manager(system).forget(part.name)
         journal.record(part.name)
     _start(part)
 
 
 def _change_packages(part: Part, system: Record, journal: Journal) -> None:
-    tool = packages.manager(system)
+    tool = managers.manager(system)
     if not part.source:
-        packages.change(part, tool)
+        managers.change(part, tool)
         return
     # Removal takes away what was not there before, which a run that follows a killed one could no longer tell.
     own = journal.installed.get(part.name, {})
     before = own.get("before") or sorted(system["packages"])
     journal.record(part.name, source=part.source, before=before)
-    packages.change(part, tool)
+    managers.change(part, tool)
     added = {*own.get("added", ()), *(tool.installed().keys() - set(before))}
     journal.record(part.name, added=sorted(added), before=None)
 

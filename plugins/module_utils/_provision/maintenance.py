@@ -9,19 +9,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._agent import service
 from .._agent.home import Home
+from .._agent.install import service
 from .._errors import FleetError
 from .._hardware.occupancy import hidden_workload
 from .._hardware.text import children, read
-from .._node import allocations, claims, holds, slurm, state, verdicts
-from . import nvidia
+from .._node import allocations, availability, claims, holds, ledger, slurm, state
+from .._node.stored import NodeState
 from .journal import Journal
 from .programs import attempt, unit
+from .vendors import nvidia
 
 Record = Mapping[str, Any]
 
-_MARK, _CLAIM, _AGENT = "accel.fleet provisioning", "provisioning", "agent"
+_CLAIM, _AGENT = "provisioning", "agent"
 _SERVICES = ("nvidia-dcgm", nvidia.FABRIC, nvidia.PERSISTENCE)
 _DEVICE = re.compile(r"/dev/(nvidia[0-9]+|nvidia-uvm|davinci[0-9]+|kfd)")
 _MONITORS = re.compile(
@@ -35,13 +36,13 @@ class Maintenance:
         self._settings, self._journal, self._root = settings, journal, Path(settings["provision_root"])
         self._holds, self._home = holds.Files(journal.state_dir), Home(journal.state_dir)
         self._slurm_mode = settings["provision_drain"] == "slurm" or settings["provision_slurm"]
-        self._slurm = slurm.this_node(self._slurm_mode, settings["provision_slurm_node"], hostname, _MARK)
+        self._slurm = slurm.this_node(self._slurm_mode, settings["provision_slurm_node"], hostname)
 
     @property
     def has_stopped_agent(self) -> bool:
         return _AGENT in self._journal.run.get("stopped", ())
 
-    def users(self, facts: Record) -> list[str]:
+    def workloads(self, facts: Record) -> list[str]:
         cards = [card for card in facts["devices"] if card["state"] != "passthrough"]
         found = [f"{each['name']} ({each['pid']})" for card in cards for each in card["processes"] or ()]
         found += filter(None, map(hidden_workload, cards))
@@ -51,7 +52,7 @@ class Maintenance:
         found += filter(None, (allocations.holder(self._root, card, cards) for card in cards))
         if self._holds.claims.is_dir():
             found += [claim.what for claim in claims.live(self._holds, tidy=False) if claim.what != _CLAIM]
-        if state.is_locked(verdicts.burn_lock(self._journal.state_dir)):
+        if state.is_locked(ledger.burn_lock(self._journal.state_dir)):
             found.append("a burn-in")
         return list(dict.fromkeys([*found, *["Slurm's jobs"] * self._has_slurm_jobs()]))
 
@@ -71,12 +72,21 @@ class Maintenance:
                         if _DEVICE.fullmatch(os.readlink(descriptor)):
                             yield f"{read(process / 'comm')} ({process.name})"
 
-    def close(self) -> None:
-        """To new jobs."""
-        if self._slurm and self._slurm.drain("changing the driver or the runtime"):
-            self._journal.note(is_drained=True)
+    def has_our_drain(self) -> bool:
+        """Return whether Slurm shows provisioning's reason, which it may also after the journal was lost."""
+        with contextlib.suppress(FleetError):  # a node that needs no change is not failed for Slurm's sake
+            shown = self._slurm.state() if self._slurm else None
+            return bool(shown and shown.reason.startswith(availability.PROVISIONING))
+        return False
 
-    def quieten(self, services_too: bool) -> None:
+    def drain(self, node: NodeState) -> None:
+        if self._slurm:
+            availability.sync(node, self._slurm)
+            shown = self._slurm.state()
+            if shown and availability.is_ours(shown):
+                self._journal.note(is_drained=True)
+
+    def quiesce(self, services_too: bool) -> None:
         """Only what runs is stopped, and only that is started again."""
         claims.lasting(self._holds, _CLAIM, _CLAIM, ["all"], over_reboots=True)
         claims.wait_until_free(self._holds, ["all"])
@@ -100,7 +110,7 @@ class Maintenance:
             if name == _AGENT or driver_works:
                 self._journal.mark("stopped", name, False)
 
-    def open(self) -> None:
+    def resume(self, node: NodeState) -> availability.Synced:
+        """Remove provisioning's reason. The node returns to service if it has no other."""
         claims.withdraw(self._holds, _CLAIM)
-        if self._slurm:
-            self._slurm.resume()
+        return availability.sync(node, self._slurm, ends_provisioning=True)

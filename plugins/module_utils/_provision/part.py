@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .repositories import Repository
+from .packages.repositories import Repository
 
 
 class Part(NamedTuple):

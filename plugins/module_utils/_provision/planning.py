@@ -8,9 +8,10 @@ from typing import Any
 from .._errors import FleetError
 from .._hardware import catalog
 from .._hardware.records import Pci
-from . import amd, ascend, container_runtime, nvidia
+from .packages.versions import starts_with
 from .part import Part
-from .versions import starts_with
+from .runtimes import container_runtime
+from .vendors import amd, ascend, nvidia
 
 Record = Mapping[str, Any]
 

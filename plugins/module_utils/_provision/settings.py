@@ -9,8 +9,8 @@ from typing import Any
 from .._errors import FleetError
 from .._hardware.discover import selection
 from .._options import seconds
-from . import run_files
-from .repositories import KNOWN
+from .packages.repositories import KNOWN
+from .vendors import run_files
 
 Record = dict[str, Any]
 

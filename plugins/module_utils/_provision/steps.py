@@ -12,29 +12,32 @@ from typing import Any
 from .._errors import FleetError, explaining_os_errors
 from .._facts import without_verdicts
 from .._node import state
-from . import changes, container_runtime, packages, planning, platforms
+from .._node.stored import NodeState
+from . import changes, planning, platforms
 from .journal import Journal
 from .maintenance import Maintenance
+from .packages import managers
 from .part import Part
+from .runtimes import container_runtime
 from .system import observe
 
 Record = dict[str, Any]
 
-_TURN_S, _POLL_S, _SETTLE_S = 7200, 2, 120
+_TURN_S, _POLL_S, _START_S = 7200, 2, 120
 
 
 def take(options: Mapping[str, Any]) -> Record:
     settings, step = options["settings"], options["step"]
     if os.geteuid():
         raise FleetError("Provisioning needs root. Run with become.")
-    journal = Journal(Path(settings["provision_state_dir"]))
+    journal = Journal(Path(settings["provision_state_dir"]), Path(settings["provision_root"]))
     with explaining_os_errors("Check the node's disks."):
         if step != "plan":
             os.umask(0o022)
             # A step may have outlived the controller that started it.
             if state.take_lock(journal.lock, patience_s=_TURN_S) is None:
                 raise FleetError("Another run is provisioning this node. Wait for it.")
-            journal = Journal(journal.state_dir)
+            journal = Journal(journal.state_dir, Path(settings["provision_root"]))
         result: Record = getattr(_Node(settings, journal, options["sent"]), step)()
     return {"changed": False, **result}
 
@@ -49,14 +52,18 @@ class _Node:
         names = ("root", "state_dir", "timeout", "include_devices", "exclude_devices")
         return without_verdicts({name: self._settings[f"provision_{name}"] for name in names})
 
+    def _state(self) -> NodeState:
+        root, is_bus_read = Path(self._settings["provision_root"]), self._facts["nvswitches"] is not None
+        return NodeState(root, self._journal.state_dir, self._facts["devices"], is_bus_read)
+
     def _parts(self) -> list[Part]:
         if not planning.cards_by_vendor(self._facts, self._settings):
             return []
         self._system = observe(self._facts, self._settings, self._journal)
         return planning.plan(self._facts, self._system, self._settings)
 
-    def _standing(self, parts: list[Part]) -> Record:
-        """How far the node is from what is wanted."""
+    def _progress(self, parts: list[Part]) -> Record:
+        """Say how far the node is from what is wanted."""
         faults = [] if any(part.has_work for part in parts) else planning.faults(parts, self._facts)
         reboot = [f"A reboot is due: {part.reboot}." for part in parts if part.reboot]
         return {"faults": faults, "reboot": reboot, "pending": [part.pending for part in parts if part.pending]}
@@ -71,20 +78,20 @@ class _Node:
         if any(part.tools for part in parts) and not self._system["has_headers"]:
             needed = {name for part in parts for name in part.tools}
             headers = needed.intersection(platforms.header_packages(self._system, self._settings))
-            if not all(map(packages.manager(self._system).offers, headers)):
+            if not all(map(managers.manager(self._system).offers, headers)):
                 planning.plan(self._facts, {**self._system, "lacks_headers": True}, self._settings)
-        standing = self._standing(parts)
+        progress = self._progress(parts)
         disrupts = any(part.disrupts for part in parts)
         return {
-            **standing,
+            **progress,
             "plan": {part.name: part.printed() for part in parts},
             "has_work": any(part.has_work for part in parts) or self._lacks_cdi(parts),
             "disrupts": disrupts,
             "restarts_engine": any(part.restart for part in parts),
-            "users": self._maintenance.users(self._facts) if disrupts or standing["reboot"] else [],
+            "workloads": self._maintenance.workloads(self._facts) if disrupts or progress["reboot"] else [],
             # Until its reboot, all that is left to do for a node is to get its agent back.
-            "is_unfinished": self._maintenance.has_stopped_agent if standing["reboot"] else bool(self._journal.run),
-            "was_closed": self._journal.run.get("is_closed", False),
+            "is_unfinished": self._maintenance.has_stopped_agent if progress["reboot"] else bool(self._journal.run),
+            "was_closed": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
             "files": [file for part in parts for file in part.installers],
             "has_kubelet": Path(self._settings["provision_root"], "var/lib/kubelet/pods").is_dir(),
             "hostname": self._facts["host"]["hostname"],
@@ -105,14 +112,14 @@ class _Node:
 
     def change(self) -> Record:
         if self._settings["closes"]:
-            self._maintenance.close()
-            if users := self._users_after_waiting():
-                return {"users": users}
+            self._maintenance.drain(self._state())
+            if workloads := self._workloads_after_waiting():
+                return {"workloads": workloads}
         parts = [part for part in self._parts() if part.has_work]
         if any(part.disrupts for part in parts) and not self._settings["closes"]:
             raise FleetError("The node has changed since the plan was made. Run again.")
         if self._settings["closes"]:
-            self._maintenance.quieten(
+            self._maintenance.quiesce(
                 services_too=any(part.disrupts and part.name in planning.DRIVERS for part in parts)
             )
         for part in parts:
@@ -121,36 +128,36 @@ class _Node:
         if parts:
             self._journal.note(has_changed=True)
         self._facts = self._read_facts()
-        return {"changed": bool(parts), "users": [], **self._standing(self._parts())}
+        return {"changed": bool(parts), "workloads": [], **self._progress(self._parts())}
 
-    def _users_after_waiting(self) -> list[str]:
+    def _workloads_after_waiting(self) -> list[str]:
         waits = self._settings["provision_drain"] != "none"
         give_up = time.monotonic() + self._settings["provision_drain_timeout"] * waits
-        while (users := self._maintenance.users(self._facts)) and time.monotonic() < give_up:
+        while (workloads := self._maintenance.workloads(self._facts)) and time.monotonic() < give_up:
             time.sleep(_POLL_S)
             self._facts = self._read_facts()
-        return users
+        return workloads
 
     def verify(self) -> Record:
         parts = self._parts()
         self._maintenance.restart_stopped(driver_works=not any(part.reboot for part in parts))
         # Cards and the fabric manager take a while after a boot.
-        give_up = time.monotonic() + min(_SETTLE_S, 2 * self._settings["provision_timeout"])
+        give_up = time.monotonic() + min(_START_S, 2 * self._settings["provision_timeout"])
         while (faults := self._faults(parts := self._parts())) and time.monotonic() < give_up:
             time.sleep(_POLL_S)
             self._facts = self._read_facts()
-        standing = {**self._standing(parts), "faults": faults}
+        progress = {**self._progress(parts), "faults": faults}
         has_toolkit = any(part.name == "toolkit" and part.verified for part in parts)
         is_stale = has_toolkit and self._journal.run.get("has_changed") and "nvidia" in self._facts["drivers"]
-        if not (faults or standing["reboot"]) and (is_stale or self._lacks_cdi(parts)):
+        if not (faults or progress["reboot"]) and (is_stale or self._lacks_cdi(parts)):
             changes.refresh_cdi()
-            standing["faults"] = ["`nvidia-ctk cdi list` shows no card."] * (not changes.lists_cdi_cards())
-            standing["changed"] = True
+            progress["faults"] = ["`nvidia-ctk cdi list` shows no card."] * (not changes.lists_cdi_cards())
+            progress["changed"] = True
         left = planning.left_by_earlier_runs(self._journal.run, parts, self._settings["roles"])
-        if not (standing["faults"] or standing["reboot"]):
+        if not (progress["faults"] or progress["reboot"]):
             for role in self._settings["roles"]:
                 self._journal.mark("closed_for", role, False)
-        return {**standing, "left": left, "is_drained": self._journal.run.get("is_drained", False)}
+        return {**progress, "left": left, "is_drained": self._journal.run.get("is_drained", False)}
 
     def _faults(self, parts: list[Part]) -> list[str]:
         undone = [
@@ -168,7 +175,8 @@ class _Node:
         return {}
 
     def end(self) -> Record:
-        self._maintenance.open()
+        synced = self._maintenance.resume(self._state())
         shutil.rmtree(self._journal.files, ignore_errors=True)
         self._journal.close()
-        return {"changed": True}
+        reasons = [reason["text"] for reason in synced.status.reasons]
+        return {"changed": True, "reasons": reasons, "foreign_drain": synced.foreign_drain}

@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .._hardware.text import read
-from .._node import verdicts
-from . import ascend, container_runtime, engines, nvidia, packages, platforms
+from .._node import machine
+from . import platforms
 from .journal import Journal
+from .packages import managers
 from .programs import attempt, find, unit
+from .runtimes import container_runtime, services
+from .vendors import ascend, nvidia
 
 Record = dict[str, Any]
 
@@ -34,7 +37,7 @@ def observe(facts: Mapping[str, Any], settings: Mapping[str, Any], journal: Jour
     release = dict(re.findall(r"(?m)^(\w+)=[\"']?([^\"'\n]*)", read(Path("/etc/os-release")) or ""))
     kernel = settings["driver_kernel"] or running
     system: Record = {"os": platforms.name_of(release), "release": release.get("VERSION_ID", "")}
-    tool, modules = packages.manager(system), Path("/lib/modules", kernel)
+    tool, modules = managers.manager(system), Path("/lib/modules", kernel)
     has_manager = find("dpkg-query" if platforms.uses_apt(system) else "rpm")
     secure_boot = any(_bytes(path)[-1:] == b"\1" for path in root.glob("sys/firmware/efi/efivars/SecureBoot-*"))
     return {
@@ -43,7 +46,7 @@ def observe(facts: Mapping[str, Any], settings: Mapping[str, Any], journal: Jour
         "arch": facts["host"]["arch"],
         "kernel": kernel,
         "running_kernel": running,
-        "boot_id": verdicts.boot_id(root),
+        "boot_id": machine.boot_id(root),
         "packages": tool.installed() if has_manager else {},
         "repositories": tool.repositories(),
         "held": tool.held(),
@@ -67,7 +70,7 @@ def observe(facts: Mapping[str, Any], settings: Mapping[str, Any], journal: Jour
         "files": {path: read(Path(path)) for path in nvidia.FILES},
         "units": {name: unit(name) for name in (nvidia.PERSISTENCE, nvidia.FABRIC)},
         "ascend": ascend_versions(journal),
-        "engines": engines.observe(settings) if "container_runtime" in settings["roles"] else [],
+        "engines": services.observe(settings) if "container_runtime" in settings["roles"] else [],
     }
 
 

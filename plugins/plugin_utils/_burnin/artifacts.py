@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,28 @@ from typing import Any
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
 from ...module_utils._node import state
-from .._values import local_path
+from .._file_names import file_name
+from .._own_files import LIST, OwnFiles
 
 Record = dict[str, Any]
 
 NODE = "node.json"
+REPORTS = ("summary.json", "cards.csv", "junit.xml", "report.html")
 _NEVER_REPORTED = "The node never reported."
 
 
-def file_name(text: str) -> str:
-    """Any text as one plain name. Texts that had to be changed stay distinct."""
-    plain = re.sub(r"[^A-Za-z0-9._-]|^[.-]", "_", text)[:80]
-    return plain if plain == text != "" else f"{plain}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
+def own_files(folder: Path, check_mode: bool) -> OwnFiles:
+    """Return the report's files. In a folder of an older release, its summary says which those are."""
+    earlier: list[str] = []
+    if not (folder / LIST).exists():
+        with contextlib.suppress(FleetError, KeyError, TypeError):
+            nodes = (state.load(folder / "summary.json") or {})["nodes"]
+            earlier = [*REPORTS, *(name for node in nodes for name in node["evidence"])]
+    return OwnFiles(folder, check_mode, earlier)
 
 
-def job_folder(artifacts: Any, job_id: str) -> str:
-    return str(local_path(artifacts) / job_id)
+def bundles(files: OwnFiles) -> list[str]:
+    return [name for name in files.names() if name.startswith("evidence/")]
 
 
 class HostFolder:
@@ -37,31 +42,42 @@ class HostFolder:
         self.path = self._job_folder / "nodes" / file_name(host)
 
     def enter(self, is_new_burn: bool) -> None:
-        """From here on the host is in the report, whatever becomes of this run."""
-        if is_new_burn and (self.path / "evidence.json").exists():
+        """Put the host in the report, whatever becomes of this run."""
+        if is_new_burn and self.has_result():
             self._set_aside()
         if not (self.path / NODE).exists():
             self.note(problem=_NEVER_REPORTED)
 
-    def is_unsettled(self) -> bool:
-        """A run took the host in, and ended before the node had stored the fleet's verdict."""
+    def has_result(self) -> bool:
+        return (self.path / "evidence.json").exists()
+
+    def awaits_verdict(self) -> bool:
+        """Return whether a run took the host in, and ended before the node had stored the fleet's verdict."""
         try:
             return "stored" not in (state.load(self.path / NODE) or {"stored": None})
         except FleetError:
             return False
 
     def _set_aside(self) -> None:
-        """The node no longer has the job that was collected, so that result must not stand for the new one."""
+        """Move the collected result and its support bundles away, so that they do not stand for the new burn."""
         earlier = self._job_folder / "earlier"
         try:
             earlier.mkdir(exist_ok=True)
             self.path.rename(earlier / f"{self.path.name}-{len(list(earlier.iterdir())) + 1}")
         except OSError as error:
             raise FleetError(f"Cannot move {self.path}: {error.strerror}. Choose another burnin_artifacts.") from error
+        files = own_files(self._job_folder, check_mode=False)
+        for name in bundles(files):
+            if name.removeprefix("evidence/").startswith((f"{self.path.name}_", f"{self.path.name}.tar")):
+                files.retire(name, "earlier")
+        files.close()
 
     def note(self, **changes: Any) -> None:
-        about = state.load(self.path / NODE) or {"host": self._host, "problem": None, "thresholds": {}}
-        state.save(self.path / NODE, {**about, **changes})
+        try:
+            about = state.load(self.path / NODE) or {}
+        except state.Damaged:  # as after a crash; the node has all that matters of it
+            about = {}
+        state.save(self.path / NODE, {"host": self._host, "problem": None, "thresholds": {}, **about, **changes})
 
     def store(self, files: Mapping[str, bytes], review: Mapping[str, Any], thresholds: Mapping[str, Any]) -> bool:
         """`review` is the node's own record of how the job was judged last, from this folder or any other."""

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils._archives import tar_gz
-from ...module_utils._burnin.handover import BUG_REPORT, CAPTURE
+from ...module_utils._burnin.run.transfer import BUG_REPORT, CAPTURE
 from ...module_utils._wording import printable
+from .._file_names import file_name
 from .._report.page import utc
-from .artifacts import file_name
-from .fleet import Node
+from .fleet import Loaded, Node
 
 _SUMMARY_BYTES = 1 << 20
 
@@ -28,18 +28,19 @@ def archives(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]
     failed: list[int | None] = [n for n, card in enumerate(node.result["cards"]) if card["verdict"] == "fail"]
     if any(reason["verdict"] == "fail" for reason in node.result["reasons"]):
         failed.append(None)
+    loaded = node.load() if failed else Loaded({}, {}, None)
     for position in failed:
         card = {} if position is None else node.result["cards"][position]
         # The place too, since two cards can share a serial.
         name = file_name(
             f"{node.folder.name}_{card['serial']}_{card['place']}".replace(":", "-") if card else node.folder.name
         )
-        yield position, f"{name}.tar.gz", tar_gz(name, _contents(node, job_id, position))
+        yield position, f"{name}.tar.gz", tar_gz(name, _contents(node, loaded, job_id, position))
 
 
-def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]:
+def _contents(node: Node, loaded: Loaded, job_id: str, position: int | None) -> dict[str, bytes]:
     part = node.result if position is None else node.result["cards"][position]
-    seen = node.evidence["cards"] if position is None else [node.evidence["cards"][position]]
+    seen = loaded.evidence["cards"] if position is None else [loaded.evidence["cards"][position]]
     runs = [run for each in seen for run in each["runs"].values()]
     wanted = {
         "job.json",
@@ -54,11 +55,11 @@ def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]
     about = {
         "Job": job_id,
         "Node": node.host,
-        "Machine": json.dumps(node.job["host"]),
-        "Drivers": json.dumps(node.job["drivers"]),
+        "Machine": json.dumps(loaded.job["host"]),
+        "Drivers": json.dumps(loaded.job["drivers"]),
         **{name: part[name] for name in ("product", "serial", "uuid", "pci_address", "firmware") if name in part},
-        "From": utc(node.job["started"]),
-        "To": utc(node.ended),
+        "From": utc(loaded.job["started"]),
+        "To": utc(loaded.ended),
         "Verdict": node.result["verdict"],
     }
     lines = [f"{name}: {value}" for name, value in about.items()]
@@ -68,7 +69,7 @@ def _contents(node: Node, job_id: str, position: int | None) -> dict[str, bytes]
     lines += ["", *_captured_summary(files.get(CAPTURE))]
     files["summary.txt"] = _text(lines)
     files["verdict.json"] = json.dumps(part, indent=1, sort_keys=True).encode()
-    files["kernel.log"] = _text(node.evidence["kernel"]["lines"])
+    files["kernel.log"] = _text(loaded.evidence["kernel"]["lines"])
     files["SHA256SUMS"] = _text([f"{hashlib.sha256(data).hexdigest()}  {name}" for name, data in files.items()])
     return files
 

@@ -4,55 +4,66 @@ from __future__ import annotations
 
 import gc
 import statistics
+import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...module_utils._burnin import formats, peers
-from ...module_utils._burnin.findings import finding, is_new_failure, judged, severity
-from ...module_utils._burnin.jobs import plan_of
-from ...module_utils._burnin.judge import judge
+from ...module_utils._burnin import formats
+from ...module_utils._burnin.judge import peers
+from ...module_utils._burnin.judge.findings import finding, is_new_failure, judged, severity
+from ...module_utils._burnin.judge.verdict import judge
+from ...module_utils._burnin.run.jobs import plan_of
 from ...module_utils._errors import FleetError
 from ...module_utils._node import state
-from ...module_utils._node.verdicts import ACCEPTED
-from ...module_utils._wording import some
+from ...module_utils._node.ledger import ACCEPTED
+from ...module_utils._wording import listed
 from .artifacts import NODE, Record
 
 # What a node's files can cause, if they are not as its runner writes them.
 _MALFORMED = (FleetError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
+class Loaded(NamedTuple):
+    job: Record
+    evidence: Record
+    ended: int | None
+
+
 @dataclass
 class Node:
+    """One node's result. Its evidence is read anew when needed, as a large fleet's would fill the memory."""
+
     host: str
     folder: Path
     problem: str | None = None  # why it has no result
     about: Record = field(default_factory=dict)
-    job: Record = field(default_factory=dict)
-    evidence: Record = field(default_factory=dict)
-    ended: int | None = None
-    measures: list[list[peers.Measure]] = field(default_factory=list)
-    peaks: list[peers.Measure] = field(default_factory=list)
+    groups: Collection[str] = ()  # of peers, for its cards' measures
     review: Record = field(default_factory=dict)
     result: Record = field(default_factory=dict)
+
+    def load(self) -> Loaded:
+        stored = state.load(self.folder / "evidence.json", formats.SCHEMA) or {}
+        return Loaded(formats.load_spec(self.folder / "job.json") or {}, stored["evidence"], stored["ended"])
 
     def judge(self) -> None:
         if not self.problem:
             try:
-                shown = {**plan_of(self.job), "started": self.job["started"], "ended": self.ended}
-                self.result = {**shown, **judge(self.job, self.evidence, self.review)}
+                job, evidence, ended = self.load()
+                shown = {**plan_of(job), "started": job["started"], "ended": ended}
+                self.result = _compact({**shown, **judge(job, evidence, self.review)})
                 return
             except _MALFORMED as error:
                 self.problem = f"Its result was not understood ({error!r})."
         self.result = {**judged([finding("no_report", self.problem)]), "cards": [], "unchecked": [], "notes": []}
 
     def compare_with(self, medians: Mapping[str, float], sizes: Mapping[str, int]) -> None:
-        """A median of fewer peers never replaces one of more, or a slow node would pass by being collected alone."""
+        """Judge the node. A median of fewer peers never replaces one of more, or a slow node would pass alone."""
         self.review.update(medians={}, peers={}, setup_suspected=False)
-        for group in {measure.group for card in (*self.measures, self.peaks) for measure in card}:
+        for group in self.groups:
             earlier = self.about.get("peers", {}).get(group, 0), self.about.get("medians", {}).get(group)
             size, median = max((sizes.get(group, 0), medians.get(group)), earlier, key=lambda each: each[0])
             if median:
@@ -60,7 +71,7 @@ class Node:
         self.judge()
 
     def add_the_runs_outcome(self) -> None:
-        """What became of the node after its burn counts too."""
+        """Add what became of the node after its burn."""
         added, standing = [], self.about.get("standing")
         if self.about.get("problem"):
             added.append(finding("no_report", self.about["problem"]))
@@ -104,13 +115,19 @@ def without_collector() -> Iterator[None]:
 
 
 @without_collector()
-def judge_folder(folder: Path, thresholds: Mapping[str, Any], setup_percent: float, setup_min_nodes: int) -> Fleet:
-    nodes = [_load(path, thresholds) for path in sorted(folder.glob("nodes/*/"))]
+def judge_folder(
+    folder: Path, thresholds: Mapping[str, Any], setup_percent: float, setup_min_nodes: int, spare: Path | None = None
+) -> Fleet:
+    """Judge the collected nodes. `spare` has those that could not be written into the job's own folder."""
+    paths = {path.name: path for each in (folder, spare) if each for path in each.glob("nodes/*/")}
+    measured = [_measure(paths[name], thresholds) for name in sorted(paths)]
+    nodes = [node for node, _measures, _peaks in measured]
     if not nodes:
         raise FleetError(f"{folder} holds no collected nodes. Give a job's folder, such as artifacts/acceptance.")
-    groups = peers.fleet_groups([node.measures for node in nodes])
+    groups = peers.fleet_groups([measures for _node, measures, _peaks in measured])
     medians = {group: statistics.median(values) for group, values in groups.items()}
-    temperatures = peers.fleet_groups([[node.peaks] for node in nodes])
+    temperatures = peers.fleet_groups([[peaks] for _node, _measures, peaks in measured])
+    del measured
     all_medians = {**medians, **{group: statistics.median(values) for group, values in temperatures.items()}}
     sizes = {group: len(values) for group, values in {**groups, **temperatures}.items()}
     for node in nodes:
@@ -135,7 +152,7 @@ def judge_folder(folder: Path, thresholds: Mapping[str, Any], setup_percent: flo
         )
     if outdated:
         message += (
-            f" {some(outdated, 20)} now get another verdict than the one "
+            f" {listed(outdated, 20)} now get another verdict than the one "
             "stored on them. Run the burnin playbook on them with this job_id, which burns nothing, to apply it."
         )
     return Fleet(folder.name, nodes, medians, suspected, message, counts)
@@ -146,22 +163,33 @@ def _worst_first(node: Node) -> tuple[int, int, str]:
     return -severity(node.result["verdict"]), -bad_cards, node.host
 
 
-def _load(folder: Path, thresholds: Mapping[str, Any]) -> Node:
+def _compact(value: Any) -> Any:
+    """Return the value with each text stored once. Nodes of one fleet share most of theirs."""
+    if isinstance(value, dict):
+        return {sys.intern(key): _compact(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_compact(each) for each in value]
+    return sys.intern(str(value)) if isinstance(value, str) else value
+
+
+def _measure(
+    folder: Path, thresholds: Mapping[str, Any]
+) -> tuple[Node, list[list[peers.Measure]], list[peers.Measure]]:
+    """Return the node, its cards' measures, and their peak temperatures."""
     node = Node(folder.name, folder)
     try:
-        about = node.about = state.load(folder / NODE) or {}
+        about = node.about = _compact(state.load(folder / NODE) or {})
         node.host, node.review = str(about["host"]), {"thresholds": {**about["thresholds"], **thresholds}}
-        stored = state.load(folder / "evidence.json", formats.SCHEMA)
-        if stored is None:
+        if not (folder / "evidence.json").exists():
             node.problem = about["problem"] or "Its result is missing from the folder."
-            return node
-        node.job, node.evidence = formats.load_spec(folder / "job.json") or {}, stored["evidence"]
-        node.ended = stored["ended"]
-        if not node.job["cards"] or len(node.job["cards"]) != len(node.evidence["cards"]):
+            return node, [], []
+        job, evidence, _ended = node.load()
+        if not job["cards"] or len(job["cards"]) != len(evidence["cards"]):
             raise ValueError("its evidence is not of its cards")
-        node.measures = [peers.measures(node.job, node.evidence, n) for n in range(len(node.job["cards"]))]
-        peaks = (peers.peak_temperature(node.job, node.evidence, n) for n in range(len(node.job["cards"])))
-        node.peaks = [peak for peak in peaks if peak]
+        measures = [peers.measures(job, evidence, n) for n in range(len(job["cards"]))]
+        peaks = [peak for n in range(len(job["cards"])) if (peak := peers.peak_temperature(job, evidence, n))]
     except _MALFORMED as error:
         node.problem = f"Its result was not understood ({error!r})."
-    return node
+        return node, [], []
+    node.groups = tuple({sys.intern(measure.group) for card in (*measures, peaks) for measure in card})
+    return node, measures, peaks

@@ -62,9 +62,10 @@ def _fleet_plots(fleet: Fleet, cards: list[Any]) -> list[Markup]:
 def _node_plots(node: Node) -> list[Markup]:
     if node.problem:
         return []
-    pairs = list(zip(node.result["cards"], node.evidence["cards"]))
+    job, evidence, _ended = node.load()
+    pairs = list(zip(node.result["cards"], evidence["cards"]))
     found = []
-    for number, stage in enumerate(node.job["stages"]):
+    for number, stage in enumerate(job["stages"]):
         works = [(card, seen["runs"].get(str(number), {}).get("work")) for card, seen in pairs]
         rates = [
             plots.Line(card["place"], card["verdict"], work["gflops"], work["last_batch_percent"])

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._burnin import formats
 from ...module_utils._files import write_if_different
+from .._own_files import OwnFiles
 from .._report import tables
 from . import evidence, page
+from .artifacts import bundles, own_files
 from .fleet import Fleet, Node, without_collector
 
 PAGE = "report.html"
@@ -19,47 +22,75 @@ _COLUMNS = ("host", "node_verdict", "verdict", *_CARD_COLUMNS, "max_temperature_
 _COLUMNS_ADDED = ("power_share",)  # last, so that the others keep their positions
 
 
+class Published(TypedDict):
+    """The result of the module burnin_report."""
+
+    changed: bool
+    msg: str
+    report: str
+    verdicts: dict[str, str]
+    verdict: str
+    counts: Mapping[str, int]
+    setup_suspected: bool
+    warnings: list[str]
+
+
+def publish(folder: Path, fleet: Fleet, check_mode: bool) -> Published:
+    files = write(folder, fleet, check_mode)
+    return {
+        "changed": files.changed,
+        "msg": f"{fleet.message} The report is {folder / PAGE}",
+        "report": str(folder / PAGE),
+        "verdicts": {node.host: node.result["verdict"] for node in fleet.nodes},
+        "verdict": fleet.verdict,
+        "counts": fleet.counts,
+        "setup_suspected": fleet.setup_suspected,
+        "warnings": files.warnings,
+    }
+
+
 @without_collector()
-def write(folder: Path, fleet: Fleet, check_mode: bool) -> bool:
-    changed, written = False, set()
-    for path, content in _files(folder, fleet):
-        changed |= write_if_different(path, content, check_mode)
-        written.add(path)
-    for stale in set(folder.glob("evidence/*.tar.gz")) - written:  # of cards that no longer fail
-        changed = True
-        if not check_mode:
-            stale.unlink()
-    return changed
+def write(folder: Path, fleet: Fleet, check_mode: bool) -> OwnFiles:
+    files = own_files(folder, check_mode)
+    archives: dict[str, dict[int | None, str]] = {}
+    stale = set(bundles(files))  # of cards that no longer fail
+    try:
+        for node in fleet.nodes:
+            result = _json({**node.result, "schema": formats.SCHEMA}) + "\n"
+            files.changed |= write_if_different(node.folder / "result.json", result, check_mode)
+            for position, name, archive in evidence.archives(node, fleet.job_id):
+                archives.setdefault(node.host, {})[position] = f"evidence/{name}"
+                files.replace(f"evidence/{name}", archive)
+                stale.discard(f"evidence/{name}")
+        for name in sorted(stale):
+            files.retire(name, "earlier")
+        files.replace("summary.json", _summary(fleet, archives))
+        rows = (row for node in fleet.nodes for row in _rows(node))
+        files.replace("cards.csv", tables.csv_text((*_COLUMNS, *_COLUMNS_ADDED), rows))
+        cases = {node.host: _cases(node) for node in fleet.nodes}
+        files.replace("junit.xml", tables.junit(f"burnin {fleet.job_id}", cases))
+        files.replace(PAGE, page.render(fleet, archives))
+    finally:
+        files.close()
+    return files
 
 
 def _json(document: Any) -> str:
-    return json.dumps(document, sort_keys=True) + "\n"
+    return json.dumps(document, sort_keys=True)
 
 
-def _files(folder: Path, fleet: Fleet) -> Iterator[tuple[Path, str | bytes]]:
-    archives: dict[str, dict[int | None, str]] = {}
-    for node in fleet.nodes:
-        yield node.folder / "result.json", _json({**node.result, "schema": formats.SCHEMA})
-        for position, name, archive in evidence.archives(node, fleet.job_id):
-            archives.setdefault(node.host, {})[position] = f"evidence/{name}"
-            yield folder / "evidence" / name, archive
-    head = {
-        name: getattr(fleet, name) for name in ("job_id", "verdict", "counts", "message", "setup_suspected", "medians")
-    }
-    nodes = [
-        {**node.result, "name": node.host, "evidence": list(archives.get(node.host, {}).values())}
-        for node in fleet.nodes
-    ]
-    yield folder / "summary.json", _json({**head, "schema": 1, "nodes": nodes})
-    yield (
-        folder / "cards.csv",
-        tables.csv_text((*_COLUMNS, *_COLUMNS_ADDED), (row for node in fleet.nodes for row in _rows(node))),
-    )
-    yield (
-        folder / "junit.xml",
-        tables.junit(f"burnin {fleet.job_id}", {node.host: _cases(node) for node in fleet.nodes}),
-    )
-    yield folder / PAGE, page.render(fleet, archives)
+def _summary(fleet: Fleet, archives: Mapping[str, Mapping[int | None, str]]) -> bytes:
+    """Return summary.json. It is put together node by node, which needs a third of the memory."""
+    names = ("job_id", "verdict", "counts", "message", "setup_suspected", "medians")
+    head = _json({**{name: getattr(fleet, name) for name in names}, "schema": 1, "nodes": None})
+    before, _null, after = head.rpartition('"nodes": null')
+    text = io.BytesIO()
+    text.write(f'{before}"nodes": ['.encode())
+    for number, node in enumerate(fleet.nodes):
+        entry = {**node.result, "name": node.host, "evidence": list(archives.get(node.host, {}).values())}
+        text.write(f"{', ' if number else ''}{_json(entry)}".encode())
+    text.write(f"]{after}\n".encode())
+    return text.getvalue()
 
 
 def _parts(node: Node) -> list[dict[str, Any]]:

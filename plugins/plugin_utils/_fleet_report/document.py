@@ -11,9 +11,9 @@ from .records import Record
 
 SCHEMA = 1
 HEALTHS = ("failed", "unknown", "warning", "ok")
-_KINDS = (
-    "unreachable unreadable vanished swapped note health burnin expected probe count driver firmware link_width "
-    "rdma host"
+KINDS = (
+    "unreachable unreadable vanished swapped note health burnin service expected probe count driver firmware "
+    "link_width rdma host"
 ).split()
 
 
@@ -32,8 +32,8 @@ def build(seen: Sequence[Record], earlier: Sequence[Record], forget: Collection[
         {**node, "health": records.health(node, any(not history.successor(card, node) for card in node["gone"]))}
         for _name, node in sorted(by_name.items())
     ]
-    odd = [(node["name"], kind, message) for node in nodes for kind, message in _own_oddities(node)]
-    odd = sorted([*odd, *peers.differences(nodes)], key=lambda each: (_KINDS.index(each[1]), each[0]))
+    odd = [(node["name"], kind, message) for node in nodes for kind, message in _own_outliers(node)]
+    odd = sorted([*odd, *peers.differences(nodes)], key=lambda each: (KINDS.index(each[1]), each[0]))
     return {
         "schema": SCHEMA,
         "changed": now,
@@ -48,7 +48,7 @@ def _described(card: Record) -> str:
     return f"{card['product']}, serial {card['serial'] or card['uuid'] or 'unknown'}"
 
 
-def _own_oddities(node: Record) -> Iterator[tuple[str, str]]:
+def _own_outliers(node: Record) -> Iterator[tuple[str, str]]:
     if node["problem"]:
         yield node["status"], node["problem"]
     for card in node["gone"]:
@@ -58,9 +58,10 @@ def _own_oddities(node: Record) -> Iterator[tuple[str, str]]:
         yield "swapped" if new else "vanished", message
     places: dict[str, list[str]] = {}
     for card in node["cards"]:
-        for each in card["findings"]:
+        # The node's finding of the kind burnin says what these do.
+        for each in (each for each in card["findings"] if not each["code"].startswith("burnin_")):
             places.setdefault(each["message"], []).append(card["place"])
-    yield from (("health", f"{peers.some(where)}: {message}") for message, where in places.items())
+    yield from (("health", f"{peers.first_and_count(where)}: {message}") for message, where in places.items())
     yield from ((each["kind"], each["message"]) for each in node["findings"])
     yield from (("note", note) for note in node["notes"])
 

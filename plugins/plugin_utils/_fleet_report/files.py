@@ -11,6 +11,7 @@ from typing import Any
 
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
+from .._own_files import OwnFiles
 from .._report import page, tables
 from . import document, history, stored
 from .records import Record
@@ -26,32 +27,36 @@ _LOOK = {"failed": "fail", "unknown": "error", "warning": "warn", "ok": "pass", 
 
 def updated(folder: Path, previous: Path | None, seen: Sequence[Record], forget: Collection[str]) -> Record:
     """The report that the folder is to have. It keeps its date while nothing else differs."""
-    standing = None
+    current = None
     if previous:
         earlier = stored.load(previous)
         if not earlier:
             raise FleetError(f"{previous} does not exist. Correct fleet_report_previous, or leave it empty.")
         with contextlib.suppress(FleetError):  # this is how a damaged one is replaced
-            standing = stored.load(folder / JSON)
+            current = stored.load(folder / JSON)
     else:
-        earlier = standing = stored.load(folder / JSON)
+        earlier = current = stored.load(folder / JSON)
     nodes = earlier["nodes"] if earlier else []
-    if previous and standing:
-        nodes = history.merged(nodes, standing["nodes"], {node["name"] for node in seen})
-    if standing and document.build(seen, nodes, forget, standing["changed"]) == standing:
-        return standing
+    if previous and current:
+        nodes = history.merged(nodes, current["nodes"], {node["name"] for node in seen})
+    if current and document.build(seen, nodes, forget, current["changed"]) == current:
+        return current
     return document.build(seen, nodes, forget, int(time.time()))
 
 
-def write(folder: Path, report: Record, check_mode: bool) -> bool:
+def write(folder: Path, report: Record, check_mode: bool) -> OwnFiles:
     # All are made before one is written. The JSON is last: if the run ends before it, the next does the same again.
     contents: dict[str, str | bytes] = {
         PAGE: _page(report),
         CSV: _csv(report),
-        JSON: json.dumps(report, sort_keys=True) + "\n",
     }
-    changed = [write_if_different(folder / name, content, check_mode) for name, content in contents.items()]
-    return any(changed)
+    files = OwnFiles(folder, check_mode, contents.keys() if (folder / JSON).exists() else ())
+    for name, content in contents.items():
+        files.replace(name, content)
+    files.close()
+    # This one is read back, so what a user has changed in it is carried on.
+    files.changed |= write_if_different(folder / JSON, json.dumps(report, sort_keys=True) + "\n", check_mode)
+    return files
 
 
 def _odd_by_host(report: Record) -> dict[str, list[Record]]:

@@ -1,4 +1,4 @@
-"""What differs from like nodes. This is the one part of the report in which a host's result depends on others."""
+"""What differs from a node's peers. This is the one part of the report in which a host's result depends on others."""
 
 from __future__ import annotations
 
@@ -64,9 +64,9 @@ def differences(nodes: Sequence[Record]) -> Iterator[tuple[str, str, str]]:
         leaders = [value for value, _count in votes.most_common(2)]
         for (host, value), odd in subjects.items():
             other = usual or (leaders[1] if value == leaders[0] else leaders[0])
-            said = f"{words.format(value)}, where {votes[other]} of {len(group)} like {unit} have"
-            yield host, kind, f"{some(odd)}: {said} {words.format(other).partition(' ')[2]}."
+            said = f"{words.format(value)}, where {votes[other]} of {len(group)} comparable {unit} have"
+            yield host, kind, f"{first_and_count(odd)}: {said} {words.format(other).partition(' ')[2]}."
 
 
-def some(subjects: Sequence[str]) -> str:
+def first_and_count(subjects: Sequence[str]) -> str:
     return ", ".join(subjects) if len(subjects) < 3 else f"{subjects[0]} and {len(subjects) - 1} more"

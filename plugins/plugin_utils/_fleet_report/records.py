@@ -10,12 +10,12 @@ from ...module_utils._hardware.host import inactive_ports
 from ...module_utils._labels.cards import dig, with_siblings
 from ...module_utils._labels.expect import shortfalls
 from ...module_utils._node.verdicts import place
-from ...module_utils._wording import some
+from ...module_utils._wording import listed
 
 Record = dict[str, Any]
 
 _AS_IN_FACTS = ("vendor", "index", "uuid", "serial", "state", "memory_total_mib")
-_HEALTH_OF_VERDICT = {"fail": "failed", "error": "unknown", "warn": "warning"}
+_HEALTH_OF_VERDICT = {"fail": "failed", "error": "unknown", "warn": "ok"}
 
 
 def finding(kind: str, health: str, message: str) -> Record:
@@ -24,8 +24,8 @@ def finding(kind: str, health: str, message: str) -> Record:
 
 def unread(name: str, status: str, problem: str | None) -> Record:
     return {
-        **dict.fromkeys(("pool", "hostname", "machine", "serial", "kernel", "burnin")),
-        **{name: [] for name in ("cards", "gone", "findings", "notes")},
+        **dict.fromkeys(("pool", "hostname", "machine", "serial", "kernel", "burnin", "in_service")),
+        **{name: [] for name in ("cards", "gone", "findings", "notes", "reasons")},
         "name": name,
         "status": status,
         "problem": problem,
@@ -47,6 +47,14 @@ def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapp
         findings.append(finding("burnin", _HEALTH_OF_VERDICT[verdict], message))
     if cards and not verdict and dig(facts, "burnin", "reason"):
         findings.append(finding("burnin", "unknown", f"Its verdicts cannot be read. {facts['burnin']['reason']}"))
+    service = facts.get("service") or {"in_service": None, "reasons": []}
+    # A bad verdict has been named above.
+    others = [
+        each
+        for each in service["reasons"]
+        if not (verdict in ("fail", "error") and facts["burnin"]["reason"] in each["text"])
+    ]
+    findings += [finding("service", "ok", f"It is out of service. {each['text']}") for each in others]
     short = "failed" if facts["complete"] else "unknown"
     findings += [finding("expected", short, f"The node falls short: {each}.") for each in shortfalls(facts, expect)]
     # These are named, and leave the node's health as it is.
@@ -55,12 +63,14 @@ def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapp
     # An adapter's Ethernet port is often left without a cable. An InfiniBand port is there to be used.
     down = inactive_ports([port for port in ports if port["type"] == "infiniband"])
     if cards and down and expect.get("rdma_ports") is None:
-        findings.append(finding("rdma", "ok", f"These InfiniBand ports are not active: {some(down)}."))
+        findings.append(finding("rdma", "ok", f"These InfiniBand ports are not active: {listed(down)}."))
     return {
         **unread(name, "read", None),
         **{key: facts["host"][key] for key in ("hostname", "machine", "serial", "kernel")},
         "pool": pool,
         "burnin": verdict if cards else None,
+        "in_service": service["in_service"],
+        "reasons": [dict(each) for each in service["reasons"]],
         "bus_read": facts["nvswitches"] is not None,
         "findings": findings,
         "cards": cards,

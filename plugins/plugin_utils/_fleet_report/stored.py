@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils._errors import FleetError
 from ...module_utils._node import state
-from .document import SCHEMA
+from .document import KINDS, SCHEMA
 from .records import Record
 
 _TEXT, _NUMBER = (str, type(None)), (int, type(None))
@@ -25,7 +25,7 @@ _NODE = {
     **dict.fromkeys(("problem", "pool", "hostname", "machine", "serial", "kernel", "burnin"), _TEXT),
     "bus_read": bool,
     "notes": [str],
-    "findings": [{"kind": frozenset(("probe", "burnin", "expected")), "health": str, "message": str}],
+    "findings": [{"kind": frozenset(KINDS), "health": str, "message": str}],
     "cards": [_CARD],
     "gone": [{**_IDENTITY, "noticed": int}],
 }

@@ -5,16 +5,33 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
+from .._own_files import OwnFiles
 from .dashboard import dashboard
 
-Record = dict[str, Any]
+# What release 0dcd710 wrote, before a list of our files was kept.
+_EARLIER = (
+    "d13ae64699006d73c76efa029a54ccab2e46accd2b9346237e996467da88e0f2",
+    "cd1d031df88d439671dfb936ba23769c77a80852b571077342c1bcd957149862",
+    "f159a131c179efcd3aa6a7fa25f15908b2c99ca4a0d1719d4499e85d299e209a",
+)
 
 
-def target(host: str, address: str, metrics: Mapping[str, Any]) -> Record:
+class Target(TypedDict):
+    targets: list[str]
+    labels: dict[str, str]
+
+
+class Endpoint(TypedDict):
+    address: str
+    port: int
+    tls: bool
+
+
+def target(host: str, address: str, metrics: Endpoint) -> Target:
     where = address if metrics["address"] in ("", "0.0.0.0", "::") else metrics["address"]
     return {
         "targets": [f"{f'[{where}]' if ':' in where else where}:{metrics['port']}"],
@@ -22,11 +39,10 @@ def target(host: str, address: str, metrics: Mapping[str, Any]) -> Record:
     }
 
 
-def write(folder: Path, targets: Mapping[str, Record | None], check_mode: bool) -> bool:
-    """Hosts that are not in this run keep their targets. None removes one."""
+def write(folder: Path, targets: Mapping[str, Target | None], check_mode: bool) -> OwnFiles:
+    """Write the files. Hosts that are not in this run keep their targets, and None removes one."""
     merged = {**_stored_targets(folder / "targets.json"), **targets}
     files = {
-        "targets.json": json.dumps([merged[host] for host in sorted(merged) if merged[host]], indent=1) + "\n",
         "dashboard.json": json.dumps(dashboard(), indent=1) + "\n",
         **{name: Path(__file__).with_name(name).read_text() for name in ("prometheus.yml", "rules.yml")},
     }
@@ -37,16 +53,25 @@ def write(folder: Path, targets: Mapping[str, Record | None], check_mode: bool) 
         raise FleetError(
             f"Cannot make {folder}: {error.strerror}. Choose another node_agent_monitoring_dir."
         ) from error
-    changed = [write_if_different(folder / name, text, check_mode, 0o644) for name, text in files.items()]
-    return any(changed)
+    own = OwnFiles(folder, check_mode, earlier_digests=_EARLIER, mode=0o644)
+    for name, text in files.items():
+        own.offer(name, text)
+    listed = json.dumps([*filter(None, map(merged.get, sorted(merged)))], indent=1) + "\n"
+    own.changed |= write_if_different(folder / "targets.json", listed, check_mode, 0o644)
+    own.close()
+    return own
 
 
-def _stored_targets(path: Path) -> dict[str, Record]:
+def _stored_targets(path: Path) -> dict[str, Target]:
     try:
-        return {str(entry["labels"]["host"]): entry for entry in json.loads(path.read_bytes())}
+        entries = json.loads(path.read_bytes())
+        found = {str(entry["labels"]["host"]): entry for entry in entries}
+        if len(found) < len(entries):
+            raise ValueError("a host has several entries")
+        return found
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise FleetError(
-            f"{path} is not a list of targets with a host label each ({error}). Delete it, and run on all hosts."
+            f"{path} is not a list of targets with a host label each ({error}). Move it away, and run on all hosts."
         ) from error

@@ -9,12 +9,13 @@
       tags: [always]
 
     - name: Note the hosts that came through
-      ansible.builtin.set_fact:
-        _awx_run_succeeded: true
+      accel.fleet._step:
+        name: came_through
       tags: [always]
   always:
     - name: Sum up the results
-      accel.fleet._job_results:
+      accel.fleet._step:
+        name: results
       run_once: true # noqa: run-once[task]
       register: _awx_run_results
       tags: [always]
@@ -27,13 +28,10 @@
       tags: [always]
 
     - name: Store the files on the artifact host
-      accel.fleet._artifacts:
-        step: keep
-        path: "{{ _awx_run_restored.path }}"
-        local: "{{ _awx_run_restored.local }}"
-      delegate_to: "{{ awx_run_artifact_host or 'localhost' }}"
+      accel.fleet._step:
+        name: keep
       run_once: true # noqa: run-once[task]
+      delegate_to: "{{ lookup('accel.fleet._run', 'setting.awx_run_artifact_host') or 'localhost' }}"
       vars:
         ansible_become: false
-      when: _awx_run_restored.local is defined
       tags: [always]

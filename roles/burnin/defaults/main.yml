@@ -11,7 +11,7 @@ burnin_memory: 80%
 burnin_precision: fp32
 burnin_level: ""
 burnin_devices: [all]
-burnin_expected_cards: "{{ node_labels_expect | default({}) | accel.fleet._expected('count') }}"
+burnin_expected_cards: ""
 burnin_force: false
 burnin_max_temperature: ""
 burnin_grace: 3m
@@ -19,21 +19,22 @@ burnin_sample_interval: 5
 burnin_thresholds: {}
 burnin_api_server_url: ""
 burnin_api_token: ""
-burnin_node_name: "{{ node_labels_node_name | default('') }}"
+burnin_node_name: "{{ node_labels_node_name | default(accel_fleet_node_name) | default('') }}"
 burnin_root: "{{ accel_fleet_root | default('/') }}"
 burnin_state_dir: "{{ accel_fleet_state_dir | default('/var/lib/accel-fleet') }}"
 burnin_timeout: 60
 burnin_include_devices: "{{ node_labels_include_devices | default([]) }}"
 burnin_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 burnin_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-burnin_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
-burnin_expected_rdma_ports: "{{ node_labels_expect | default({}) | accel.fleet._expected('rdma_ports') }}"
+burnin_expected_nvlinks: ""
+burnin_expected_rdma_ports: ""
 
 # For each host
-burnin_slurm: auto
+burnin_slurm: "{{ accel_fleet_slurm | default('auto') }}"
 burnin_slurm_node: ""
 burnin_poll_interval: 15s
 burnin_patience: 15m
+burnin_override_lost_state: false
 
 # For the whole run
 burnin_job_id: acceptance
@@ -42,7 +43,7 @@ burnin_max_nodes: 0
 burnin_stagger: 0
 burnin_setup_percent: 50
 burnin_setup_min_nodes: 8
-burnin_kubernetes: auto
-burnin_cluster: "{{ node_labels_cluster | default({}) }}"
+burnin_kubernetes: "{{ site_kubernetes | default(accel_fleet_kubernetes) | default('auto') }}"
+burnin_cluster: "{{ node_labels_cluster | default(accel_fleet_cluster) | default({}) }}"
 burnin_apply_with: "{{ node_labels_apply_with | default('auto') }}"
 burnin_apply_host: ""

@@ -96,8 +96,11 @@ argument_specs:
       burnin_patience:
         description: How long to wait for a node after its job should have ended, as it may be restarting.
         type: raw
+      burnin_override_lost_state:
+        description: Return a node whose stored state was lost, once all its cards have passed. The node records who did.
+        type: raw
       burnin_job_id:
-        description: The job's name. Nodes that have it are not burned again, so give a new one for each burn.
+        description: The job's name, or V(auto) for a new one. Nodes that have the job are not burned again.
         type: raw
       burnin_artifacts:
         description: The folder on the controller for C(<job_id>/) and its reports.

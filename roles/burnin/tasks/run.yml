@@ -1,40 +1,69 @@
 ---
-# No task before the last fails a host, so that every node is waited for, collected and marked.
-
 - name: Check the run's settings
-  accel.fleet._burnin_fleet:
-    step: begin
+  accel.fleet._step:
+    name: begin
   run_once: true # noqa: run-once[task]
-  register: _burnin_run
 
 - name: Check each host's settings and cards
-  accel.fleet._burnin_host:
-    step: plan
-  check_mode: true
+  accel.fleet._step:
+    name: check
 
 - name: Check the Nodes
-  ansible.builtin.import_tasks: cluster.yml
-  vars:
-    _burnin_cluster_step: look
-
-- name: Plan the run
-  accel.fleet._burnin_fleet:
-    step: plan
+  accel.fleet._step:
+    name: preflight
   run_once: true # noqa: run-once[task]
-  register: _burnin_plan
+
+- name: Ask the cluster
+  ansible.builtin.import_tasks: ../../_common/tasks/cluster.yml
+
+- name: Plan the waves
+  accel.fleet._step:
+    name: plan
+  run_once: true # noqa: run-once[task]
 
 - name: Burn wave after wave
-  ansible.builtin.include_tasks: wave.yml
-  loop: "{{ _burnin_plan.waves }}"
-  loop_control:
-    loop_var: _burnin_wave
-    label: "{{ _burnin_wave.number }}"
+  ansible.builtin.import_tasks: ../../_common/tasks/batches.yml
 
-- name: Judge the fleet
-  ansible.builtin.include_tasks: judge.yml
-  when: not _burnin_run.check_mode
+- name: Collect the results
+  accel.fleet._step:
+    name: collect
 
-- name: Give each host its verdict
-  accel.fleet._burnin_host:
-    step: conclude
-  register: burnin_result
+- name: Compare the cards
+  accel.fleet._step:
+    name: compare
+  run_once: true # noqa: run-once[task]
+
+- name: Store the verdicts on the nodes
+  accel.fleet._step:
+    name: store_verdict
+
+- name: Give the Nodes their verdicts
+  accel.fleet._step:
+    name: release
+  run_once: true # noqa: run-once[task]
+
+- name: Tell the cluster
+  ansible.builtin.import_tasks: ../../_common/tasks/cluster.yml
+
+- name: Write the reports
+  accel.fleet._step:
+    name: report
+  run_once: true # noqa: run-once[task]
+  register: burnin_summary
+
+- name: Sum up the run
+  accel.fleet._step:
+    name: summarize
+  run_once: true # noqa: run-once[task]
+
+- name: End the run
+  block:
+    - name: Give each host its verdict
+      accel.fleet._step:
+        name: conclude
+      register: burnin_result
+  always:
+    - name: Show the summary
+      accel.fleet._step:
+        name: show
+      run_once: true # noqa: run-once[task]

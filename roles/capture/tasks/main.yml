@@ -1,6 +1,7 @@
 ---
 - name: Take the node's capture
-  accel.fleet._capture:
+  accel.fleet._step:
+    name: conclude
   register: capture_result
 
 - name: Say where it is

@@ -1,6 +1,9 @@
 ---
-- name: Provision only this part
+- name: Choose this part of provisioning
+  accel.fleet._step:
+    role: provision_part
+    name: conclude
+
+- name: Provision
   ansible.builtin.include_role:
     name: accel.fleet.provision
-  vars:
-    _provision_roles: [container_runtime] # noqa: var-naming[no-role-prefix]

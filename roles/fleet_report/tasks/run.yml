@@ -1,24 +1,23 @@
 ---
-# No task before the last fails a host, so that the report is written even when none answers.
-
 - name: Read each host's cards
-  accel.fleet._fleet_report_host:
-    step: read
-  register: _fleet_report_seen
+  accel.fleet._step:
+    name: read
 
-- name: Compare the hosts and write the report
-  accel.fleet._fleet_report:
-  run_once: true # noqa: run-once[task]
-  register: fleet_report_result
+- name: Write the report
+  ansible.builtin.import_tasks: write.yml
 
-- name: Publish the summary
-  ansible.builtin.set_stats:
-    data:
-      accel_fleet_report: "{{ fleet_report_result.summary }}"
-    aggregate: false
+- name: Sum up the run
+  accel.fleet._step:
+    name: summarize
   run_once: true # noqa: run-once[task]
 
-- name: Fail the hosts that could not be read
-  accel.fleet._fleet_report_host:
-    step: conclude
-  when: not _fleet_report_seen.is_read
+- name: End the run
+  block:
+    - name: Fail the hosts that could not be read
+      accel.fleet._step:
+        name: conclude
+  always:
+    - name: Show the summary
+      accel.fleet._step:
+        name: show
+      run_once: true # noqa: run-once[task]

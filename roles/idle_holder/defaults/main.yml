@@ -28,11 +28,11 @@ idle_holder_timeout: 60
 idle_holder_include_devices: "{{ node_labels_include_devices | default([]) }}"
 idle_holder_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 idle_holder_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-idle_holder_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
+idle_holder_expected_nvlinks: ""
 
 # Kubernetes
 idle_holder_taint: false
-idle_holder_node_name: "{{ node_labels_node_name | default('') }}"
-idle_holder_cluster: "{{ node_labels_cluster | default({}) }}"
+idle_holder_node_name: "{{ node_labels_node_name | default(accel_fleet_node_name) | default('') }}"
+idle_holder_cluster: "{{ node_labels_cluster | default(accel_fleet_cluster) | default({}) }}"
 idle_holder_apply_with: "{{ node_labels_apply_with | default('auto') }}"
 idle_holder_apply_host: ""

@@ -17,7 +17,7 @@ node_agent_label_names: classic
 node_agent_average_window: 300
 node_agent_pool: "{{ accel_fleet_pool | default('') }}"
 
-node_agent_node_name: "{{ node_labels_node_name | default('') }}"
+node_agent_node_name: "{{ node_labels_node_name | default(accel_fleet_node_name) | default('') }}"
 node_agent_kubeconfig: ""
 node_agent_kubeconfig_content: ""
 node_agent_cluster_interval: 15
@@ -28,7 +28,7 @@ node_agent_state_dir: "{{ accel_fleet_state_dir | default('/var/lib/accel-fleet'
 node_agent_include_devices: "{{ node_labels_include_devices | default([]) }}"
 node_agent_exclude_devices: "{{ node_labels_exclude_devices | default([]) }}"
 node_agent_xid_classes: "{{ node_labels_xid_classes | default({}) }}"
-node_agent_expected_nvlinks: "{{ node_labels_expect | default({}) | accel.fleet._expected('nvlinks') }}"
+node_agent_expected_nvlinks: ""
 
 # On the controller
 node_agent_monitoring_dir: artifacts/monitoring

@@ -4,10 +4,10 @@
     step: label
     stage_dir: "{{ _node_labels_apply_dir }}"
     group_count: "{{ _node_labels_staged }}"
-    state: "{{ node_labels_state }}"
-    force: "{{ node_labels_force }}"
-    apply_with: "{{ node_labels_apply_with }}"
-    cluster: "{{ node_labels_cluster }}"
+    state: "{{ _node_labels_run.state }}"
+    force: "{{ _node_labels_run.force }}"
+    apply_with: "{{ lookup('accel.fleet._run', 'setting.node_labels_apply_with') }}"
+    cluster: "{{ lookup('accel.fleet._run', 'setting.node_labels_cluster') }}"
   delegate_to: "{{ _node_labels_apply_host }}"
   register: _node_labels_applied
   failed_when: false

@@ -47,7 +47,7 @@
           msg: >-
             No Node was changed: the stage files reached none of {{ _node_labels_run.apply_hosts | join(', ') }}
             ({{ _node_labels_sent.msg | default(_node_labels_folder.msg) | trim }}).
-            Name a reachable host in node_labels_apply_hosts, or leave it empty to apply from the controller.
+            Name a reachable host in accel_fleet_apply_hosts, or leave it empty to apply from the controller.
       when: _node_labels_applied is skipped
 
     - name: Remove the run's folder from that host
@@ -59,4 +59,4 @@
       changed_when: false
       failed_when: false
       diff: false
-      when: _node_labels_ready and not node_labels_keep_stage | bool
+      when: _node_labels_ready and not _node_labels_run.keeps_files

@@ -1,15 +1,16 @@
 ---
 - name: Discover each host's accelerators and decide its labels
-  accel.fleet._node_labels_host:
-  register: _node_labels_decision
+  accel.fleet._step:
+    name: decide
 
-- name: Stage and apply the labels of all hosts
-  ansible.builtin.include_tasks: run.yml
+- name: Label the Nodes
+  ansible.builtin.import_tasks: all_hosts.yml
+
+- name: Sum up the run
+  accel.fleet._step:
+    name: summarize
   run_once: true # noqa: run-once[task]
-  register: _node_labels_included
 
-# Failures are kept as data until here, so that one host's does not stop the others.
 - name: Report each host's result
-  accel.fleet._node_labels_host:
-    step: report
-  register: _node_labels_decision # replaces the decision, so that a later use of the role cannot apply it again
+  accel.fleet._step:
+    name: conclude

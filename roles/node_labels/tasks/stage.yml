@@ -40,7 +40,7 @@
       delegate_to: "{{ _node_labels_saved.item }}"
       changed_when: false
       failed_when: false
-      when: _node_labels_saved.path is defined and not node_labels_keep_stage | bool
+      when: _node_labels_saved.path is defined and not _node_labels_run.keeps_files
 
     - name: Count the group if it arrived, or fail its hosts
       ansible.builtin.set_fact:

@@ -13,11 +13,11 @@ provision_reboot_timeout: 1800
 provision_reboot_command: ""
 provision_restart_engine: false
 provision_repositories: {}
-provision_slurm: auto
+provision_slurm: "{{ accel_fleet_slurm | default('auto') }}"
 provision_slurm_node: ""
-provision_kubernetes: auto
-provision_node_name: "{{ node_labels_node_name | default('') }}"
-provision_cluster: "{{ node_labels_cluster | default({}) }}"
+provision_kubernetes: "{{ site_kubernetes | default(accel_fleet_kubernetes) | default('auto') }}"
+provision_node_name: "{{ node_labels_node_name | default(accel_fleet_node_name) | default('') }}"
+provision_cluster: "{{ node_labels_cluster | default(accel_fleet_cluster) | default({}) }}"
 provision_apply_with: "{{ node_labels_apply_with | default('auto') }}"
 provision_apply_host: ""
 provision_root: "{{ accel_fleet_root | default('/') }}"

@@ -1,36 +1,37 @@
 ---
-# No task before the last fails a host; plugin_utils/_provision.py says why.
-
 - name: Make each node's plan
-  accel.fleet._provision_node:
-    step: plan
-  register: _provision_host
+  accel.fleet._step:
+    name: plan
 
 - name: Look for pods
-  ansible.builtin.import_tasks: cluster.yml
-  vars:
-    _provision_step: look
+  accel.fleet._step:
+    name: preflight
+  run_once: true # noqa: run-once[task]
 
-- name: Show the plan
-  ansible.builtin.debug:
-    var: _provision_host.own.plan
-  when: >-
-    _provision_host.own.has_work | default(false)
-    or (ansible_check_mode and _provision_host.own.plan | default({}) is truthy)
+- name: Ask the cluster
+  ansible.builtin.import_tasks: ../../_common/tasks/cluster.yml
 
 - name: Form the batches
-  accel.fleet._provision_node:
-    step: batches
+  accel.fleet._step:
+    name: schedule
   run_once: true # noqa: run-once[task]
-  register: _provision_roll
 
-- name: Roll through the batches
-  ansible.builtin.include_tasks: batch.yml
-  loop: "{{ _provision_roll.batches }}"
-  loop_control:
-    loop_var: _provision_batch
+- name: Update batch after batch
+  ansible.builtin.import_tasks: ../../_common/tasks/batches.yml
 
-- name: Say where each node stands
-  accel.fleet._provision_node:
-    step: conclude
-  register: provision_result
+- name: Sum up the run
+  accel.fleet._step:
+    name: summarize
+  run_once: true # noqa: run-once[task]
+
+- name: End the run
+  block:
+    - name: Say where each node stands
+      accel.fleet._step:
+        name: conclude
+      register: provision_result
+  always:
+    - name: Show the summary
+      accel.fleet._step:
+        name: show
+      run_once: true # noqa: run-once[task]

@@ -3,6 +3,6 @@
 
 site_provision: false
 site_burnin: false
-site_kubernetes: auto
+site_kubernetes: "{{ accel_fleet_kubernetes | default('auto') }}"
 site_agent: true
 site_hold: false

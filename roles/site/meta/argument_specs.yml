@@ -16,7 +16,6 @@ argument_specs:
       site_kubernetes:
         description: Whether the host is a Kubernetes Node, and so is labelled. V(auto) is whether credentials are found.
         type: raw
-        default: auto
       site_agent:
         description: Deploy the node agent.
         type: raw

@@ -1,10 +1,17 @@
 ---
+- name: End this play if no host takes part
+  ansible.builtin.meta: end_play
+  when: "'burnin' not in lookup('accel.fleet._run', 'run.stages')"
+
 - name: Name the burn
-  accel.fleet._site_fleet:
-    step: burn
+  accel.fleet._step:
+    name: name_burn
   run_once: true # noqa: run-once[task]
-  register: _site_burn
 
 - name: Burn in the untested cards
-  ansible.builtin.include_tasks: burn.yml
-  when: "'burnin' in _site_host.runs"
+  ansible.builtin.import_tasks: stage.yml
+  vars: {_site_stage: burnin, _site_role: burnin}
+
+- name: Discover again after the burn
+  accel.fleet._step:
+    name: discover_again

@@ -1,10 +1,14 @@
 ---
 - name: Read each host's switches
-  accel.fleet._site_host:
-    step: begin
-  register: _site_host
+  accel.fleet._step:
+    name: start
 
-- name: Refuse bad switches before any change
-  accel.fleet._site_fleet:
-    step: check
+- name: Check the switches
+  accel.fleet._step:
+    name: check
   run_once: true # noqa: run-once[task]
+
+- name: Fail for a bad switch
+  accel.fleet._step:
+    name: conclude
+  when: lookup('accel.fleet._run', 'run.refusal') is truthy

@@ -1,23 +1,29 @@
 ---
 - name: Say what was left out
-  accel.fleet._site_fleet:
-    step: account
+  accel.fleet._step:
+    name: account
   run_once: true # noqa: run-once[task]
   register: site_result
   tags: [always]
 
 - name: Report the fleet
-  ansible.builtin.include_role:
-    name: accel.fleet.fleet_report
-    apply:
-      tags: [report]
-  vars:
-    fleet_report_gather: "{{ not _site_host.has_facts }}"
-    _fleet_report_site_notes: "{{ _site_host.notes }}"
+  ansible.builtin.import_role: {name: accel.fleet.fleet_report, tasks_from: write}
   tags: [report]
 
-- name: Fail the hosts on which a stage failed
-  accel.fleet._site_host:
-    step: conclude
-  when: _site_host.has_failed
+- name: Sum up the run
+  accel.fleet._step:
+    name: summarize
+  run_once: true # noqa: run-once[task]
   tags: [always]
+
+- name: End the run
+  tags: [always]
+  block:
+    - name: Give each host its result
+      accel.fleet._step:
+        name: conclude
+  always:
+    - name: Show the summary
+      accel.fleet._step:
+        name: finish
+      run_once: true # noqa: run-once[task]

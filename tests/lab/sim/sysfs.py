@@ -27,6 +27,7 @@ def write(root, machine):
         root / "proc/sys/kernel", {"hostname": machine.hostname, "arch": machine.arch, "osrelease": "6.8.0-52-generic"}
     )
     _write(root / "sys/class/dmi/id", {"product_name": "Simulated Server (Gen 1)", "product_serial": "SIM0001"})
+    _write(root / "sys/class/dmi/id", {"product_uuid": uuid.uuid5(uuid.NAMESPACE_URL, str(root))})
     _write(root, {"proc/sys/kernel/random/boot_id": uuid.uuid4(), "dev/kmsg": "6,1,0,-;Linux version 6.8.0"})
     devices = root / "sys/bus/pci/devices"
     for function in {each.address: each for each in (*BASEBOARD, *machine.others, *machine.cards)}.values():

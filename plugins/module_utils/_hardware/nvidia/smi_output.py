@@ -20,7 +20,7 @@ _COUNTERS = "clocks_event_reasons_counters"
 _SLOWDOWNS = {"sw_thermal": "sw_therm_slowdown", "hw_thermal": "hw_therm_slowdown", "hw_power_brake": "hw_power_brake"}
 # In the order of common.FABRIC_FAULTS.
 _FABRIC_FIELDS = ("bandwidth", "route_recovery_in_progress", "route_unhealthy", "access_timeout_recovery")
-_MIG_ENGINES = {"copy": "copy_engine", "decoder": "decoder", "encoder": "encoder", "jpeg": "jpg", "ofa": "ofa"}
+MIG_ENGINES = {"copy": "copy_engine", "decoder": "decoder", "encoder": "encoder", "jpeg": "jpg", "ofa": "ofa"}
 
 
 def parse_query(text: str) -> Listing:
@@ -239,7 +239,7 @@ def _mig(gpu: Element) -> Section | None:
             "memory_total_mib": _integer(instance, "fb_memory_usage/total"),
             "multiprocessors": _integer(instance, "device_attributes/shared/multiprocessor_count"),
             "engines": {
-                name: _integer(instance, f"device_attributes/shared/{tag}_count") for name, tag in _MIG_ENGINES.items()
+                name: _integer(instance, f"device_attributes/shared/{tag}_count") for name, tag in MIG_ENGINES.items()
             },
         }
         for instance in gpu.iterfind("mig_devices/mig_device")

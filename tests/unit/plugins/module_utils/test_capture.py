@@ -57,7 +57,7 @@ def hardware(facts):
     """Without what gpu_facts adds from stored state."""
 
     def kept(record):
-        return {key: value for key, value in record.items() if key not in ("burnin", "hold")}
+        return {key: value for key, value in record.items() if key not in ("burnin", "hold", "service")}
 
     return {**kept(facts), "devices": list(map(kept, facts["devices"]))}
 

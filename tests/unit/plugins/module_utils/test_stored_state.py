@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import time
 
-from ansible_collections.accel.fleet.plugins.module_utils._agent import settings as agent_settings
-from ansible_collections.accel.fleet.plugins.module_utils._agent import unit
 from ansible_collections.accel.fleet.plugins.module_utils._agent.home import Home
+from ansible_collections.accel.fleet.plugins.module_utils._agent.install import settings as agent_settings
+from ansible_collections.accel.fleet.plugins.module_utils._agent.install import unit
 from ansible_collections.accel.fleet.plugins.module_utils._holder import holder
 from ansible_collections.accel.fleet.plugins.module_utils._holder import settings as hold_settings
 from ansible_collections.accel.fleet.plugins.module_utils._node import holds, state
@@ -28,14 +28,18 @@ def test_a_hold_goes_on(monkeypatch):
     assert hold["settings"].keys() >= hold_settings.from_options(defaults(hold_settings.hold_options())).keys()
     assert 0 < holder.rules_of(hold).deadline - time.monotonic() <= 60
     card = json.loads((collected.STORED / "nodes/gpu01/job.json").read_text())["cards"][0]
-    seen = holder.Seen({**card, "compute_mode": "default"}, 0, None, False)
+    seen = holder.Seen({**card, "compute_mode": "default"}, 0, None)
     assert holder.sight_of(seen, hold["settings"], None, is_taken=False)[:2] == (None, None)
 
 
 def test_the_agents_settings_have_all_that_is_read():
     stored = state.load(Home(STORED).settings)
     fresh = agent_settings.from_options({**defaults(agent_settings.agent_options()), "node_ip": "192.0.2.1"})
-    assert fresh.keys() - stored.keys() == {"xid_classes", "expected_nvlinks"}  # which the agent does without
+    assert fresh.keys() - stored.keys() == {
+        "xid_classes",
+        "expected_nvlinks",
+        "machine",
+    }  # all are optional
     assert 'Environment="LD_LIBRARY_PATH=/opt/lib"' in unit.text(["python"], STORED, stored)
 
 

@@ -10,11 +10,10 @@ import zlib
 from xml.etree import ElementTree
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin import handover
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.run import transfer
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.plugin_utils._burnin import fleet, reports
 from ansible_collections.accel.fleet.plugins.plugin_utils._burnin.artifacts import HostFolder
-from ansible_collections.accel.fleet.plugins.plugin_utils._burnin.waves import waves
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.pages import names_in
 
@@ -53,7 +52,7 @@ def test_a_node_that_is_slow_throughout_is_found_only_by_its_peers(tmp_path):
     fill(tmp_path, 6, change)
     assert report(tmp_path) == {"n0": "fail", **{f"n{n}": "pass" for n in range(1, 6)}}
     assert len(list(tmp_path.glob("evidence/*"))) == 8
-    assert not reports.write(tmp_path, fleet.judge_folder(tmp_path, {}, 50, 8), False)
+    assert not reports.write(tmp_path, fleet.judge_folder(tmp_path, {}, 50, 8), False).changed
     assert (set(report(tmp_path, slow_percent=30).values()), list(tmp_path.glob("evidence/*"))) == ({"pass"}, [])
     assert report(tmp_path, slow_percent=30, min_gflops=45000)["n1"] == "fail"
 
@@ -161,11 +160,4 @@ def test_a_hosts_folder_is_inside_the_jobs(tmp_path, host):
 )
 def test_files_that_a_node_may_not_send(name, size, message):
     with pytest.raises(FleetError, match=message):
-        handover.unpack({name: base64.b64encode(zlib.compress(bytes(size))).decode()})
-
-
-def test_nodes_that_burn_already_count_against_the_cap():
-    phases = dict(zip("abcdef", ["new", "new", "ended", "burning", "out", "new"]))
-    plans = {host: {"phase": phase, "seconds": 600} for host, phase in phases.items()}
-    assert ["".join(wave["hosts"]) for wave in waves(plans, 2)] == ["da", "bf"]
-    assert ["".join(wave["hosts"]) for wave in waves(plans, 0)] == ["dabf"]
+        transfer.unpack({name: base64.b64encode(zlib.compress(bytes(size))).decode()})

@@ -56,7 +56,7 @@ def report(tmp_path, monkeypatch):
     def run(*nodes, previous=None, forget=()):
         made = files.updated(tmp_path, previous, nodes, forget)
         files.write(tmp_path, made, False)
-        assert not files.write(tmp_path, files.updated(tmp_path, previous, nodes, forget), False)
+        assert not files.write(tmp_path, files.updated(tmp_path, previous, nodes, forget), False).changed
         return made
 
     return run
@@ -175,17 +175,17 @@ def test_burn_in_verdicts_and_expectations_count_against_health(report, node, fa
     assert made["totals"]["cards_by_health"]["failed"] == 1
 
 
-def test_what_differs_from_like_nodes(report, node):
+def test_what_differs_from_its_peers(report, node):
     old = {"nvidia": {"version": "550.1"}}
     nodes = [node(), node(name="b"), node("short", "c"), node(name="d", drivers=old), node("no_driver", "e")]
     nodes[0]["cards"][1]["firmware"], nodes[1]["cards"][2]["link_width"] = "1.0", 8
     other_server = {**node("short", "g"), "machine": "Another Server"}
     made = report(*nodes, node("short", "f", pool="own", drivers=old), other_server, node("duo", "h"))
     assert [(each["host"], each["message"]) for each in made["odd"] if each["kind"] != "health"] == [
-        ("c", "NVIDIA H100 80GB HBM3: Count 7, where 4 of 5 like nodes have 8."),
-        ("d", "NVIDIA H100 80GB HBM3: Driver 550.1, where 4 of 5 like nodes have 580.105.08."),
-        ("a", "0000:3b:00.0: Firmware 1.0, where 30 of 31 like cards have 96.00.99.00.01."),
-        ("b", "0000:4c:00.0: Link x8, where 30 of 31 like cards have x16."),
+        ("c", "NVIDIA H100 80GB HBM3: Count 7, where 4 of 5 comparable nodes have 8."),
+        ("d", "NVIDIA H100 80GB HBM3: Driver 550.1, where 4 of 5 comparable nodes have 580.105.08."),
+        ("a", "0000:3b:00.0: Firmware 1.0, where 30 of 31 comparable cards have 96.00.99.00.01."),
+        ("b", "0000:4c:00.0: Link x8, where 30 of 31 comparable cards have x16."),
     ]
 
 

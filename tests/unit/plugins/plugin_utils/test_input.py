@@ -8,8 +8,8 @@ from subprocess import CompletedProcess
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils import _options
-from ansible_collections.accel.fleet.plugins.module_utils._agent import cgroups, hami, kube
-from ansible_collections.accel.fleet.plugins.module_utils._agent.settings import listen_address
+from ansible_collections.accel.fleet.plugins.module_utils._agent.install.settings import listen_address
+from ansible_collections.accel.fleet.plugins.module_utils._agent.kubernetes import cgroups, hami, kube
 from ansible_collections.accel.fleet.plugins.module_utils._burnin import settings
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._hardware import discover, kernel_log, pci
@@ -181,7 +181,7 @@ def test_damaged_answers_of_scontrol_are_read_or_refused(monkeypatch):
 
     def read(text):
         monkeypatch.setattr(slurm, "_scontrol", lambda *words: CompletedProcess(["scontrol", *words], 0, text))
-        return slurm.SlurmNode("a", "ours").state()
+        return slurm.SlurmNode("a").state()
 
     assert (read(whole).has_jobs, read(whole).reason) == (True, "theirs")
     assert 0 < refusals(read, [damaged(whole, chance) for _trial in range(300)], FleetError) < 300

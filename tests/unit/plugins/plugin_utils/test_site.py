@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.accel.fleet.plugins.plugin_utils._burnin.artifacts import HostFolder
-from ansible_collections.accel.fleet.plugins.plugin_utils._site import burns, stages
+from ansible_collections.accel.fleet.plugins.plugin_utils._roles.site import burns, stages
 
 
 def facts(*cards, job_id=None, running=False):
@@ -55,7 +55,7 @@ def test_an_unfinished_job_of_the_site_is_taken_up_and_no_other(tmp_path):
     folder, seen = HostFolder(tmp_path, "node"), []
     for step in (lambda: None, lambda: folder.enter(True), lambda: folder.note(stored="pass")):
         step()
-        seen.append(folder.is_unsettled())
+        seen.append(folder.awaits_verdict())
     assert seen == [False, True, False]
 
 
@@ -77,7 +77,7 @@ def test_a_node_that_is_not_ready_is_neither_burned_nor_held(provision, gathered
 
 @pytest.mark.parametrize(
     ("kubernetes", "has_credentials", "labels"),
-    [("auto", True, True), ("auto", False, False), (True, False, True), (False, True, False)],
+    [("auto", True, True), ("auto", False, False), ("true", False, True), ("false", True, False)],
 )
 def test_labelling_needs_a_cluster_unless_it_is_demanded(kubernetes, has_credentials, labels):
     assert ("label" not in stages.switched_off({"kubernetes": kubernetes}, has_credentials)) == labels

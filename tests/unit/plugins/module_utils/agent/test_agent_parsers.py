@@ -4,13 +4,9 @@ import json
 import re
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._agent import (
-    cgroups,
-    hami,
-    pods,
-    settings,
-)
-from ansible_collections.accel.fleet.plugins.module_utils._agent.kube import read_kubeconfig
+from ansible_collections.accel.fleet.plugins.module_utils._agent.install import settings
+from ansible_collections.accel.fleet.plugins.module_utils._agent.kubernetes import cgroups, hami, pods
+from ansible_collections.accel.fleet.plugins.module_utils._agent.kubernetes.kube import read_kubeconfig
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.tests.lab.agent_records import GPU, pod
 

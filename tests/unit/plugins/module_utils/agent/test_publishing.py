@@ -5,11 +5,8 @@ from __future__ import annotations
 import json
 from unittest.mock import Mock
 
-from ansible_collections.accel.fleet.plugins.module_utils._agent import (
-    publisher,
-    status,
-)
-from ansible_collections.accel.fleet.plugins.module_utils._agent.averages import Averages
+from ansible_collections.accel.fleet.plugins.module_utils._agent.outputs import publisher, status
+from ansible_collections.accel.fleet.plugins.module_utils._agent.sampling.averages import Averages
 from ansible_collections.accel.fleet.tests.lab.agent_records import card
 
 

@@ -5,11 +5,8 @@ from __future__ import annotations
 import json
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._agent import (
-    hami,
-    pods,
-    usage,
-)
+from ansible_collections.accel.fleet.plugins.module_utils._agent.kubernetes import hami, pods
+from ansible_collections.accel.fleet.plugins.module_utils._agent.outputs import usage
 from ansible_collections.accel.fleet.plugins.module_utils._node.allocations import Entry
 from ansible_collections.accel.fleet.tests.lab.agent_records import GPU, card, pod
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines.gpu_burn import Output
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.findings import judged
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_work import judge_work, rate
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.findings import judged
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.work import judge_work, rate
 from ansible_collections.accel.fleet.tests.lab.chunks import chunks
 
 THRESHOLDS = {"min_duration": 30, "decay_percent": 5}

@@ -15,7 +15,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import
     nccl,
     rvs,
 )
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.verdict import judge
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen
 

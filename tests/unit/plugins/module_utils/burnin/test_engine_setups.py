@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import ascend_dmi, dcgm, gpu_burn, rvs
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_work import judge_work
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.work import judge_work
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.tests.lab import collected
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin import load, peers, telemetry
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
+from ansible_collections.accel.fleet.plugins.module_utils._burnin import telemetry
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import load, peers
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.verdict import judge
 from ansible_collections.accel.fleet.tests.lab import collected
 
 LOADED = {"temperature_c": 70, "power_w": 680, "utilization_percent": 100, "link_width": 16, "throttle_reasons": []}

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin import telemetry
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.findings import judged
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_card import (
-    judge_state,
-    judge_telemetry,
-)
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.card import judge_state, judge_telemetry
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.findings import judged
 
 
 def test_ecc_errors_count_although_the_volatile_counter_was_reset():

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import time
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin import ledger
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
-from ansible_collections.accel.fleet.plugins.module_utils._node import verdicts
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.verdict import judge
+from ansible_collections.accel.fleet.plugins.module_utils._node import ledger as ledgers
+from ansible_collections.accel.fleet.plugins.module_utils._node.stored import NodeState
 from ansible_collections.accel.fleet.tests.lab import collected
 
 
@@ -32,17 +34,20 @@ class Node:
             seen["kernel"]["events"] = [
                 {"kind": "xid", "slot": "0000:10:00", "code": xid, "nonfatal": False, "count": 1, "line": ""}
             ]
-        job["history"], opened = ledger.open_job(self.folder, job, {"devices": self.cards})
-        ledger.begin(self.folder, opened)
+        state = self.state()
+        entered = state.open_ledger()
+        job["history"] = ledger.open_job(entered, job, state.live(entered), time.time())
         result = judge(job, seen, review)
-        ledger.record(self.folder, job, result)
+        ledger.record(entered, job, result)
+        state.store(entered, None)
         self.last = job, seen
         return result["verdict"]
 
-    def standing(self):
-        facts = {"devices": copy.deepcopy(self.cards), "nvswitches": 0}
-        verdicts.add_to(facts, self.folder, self.folder)
-        return facts["burnin"]["verdict"]
+    def state(self):
+        return NodeState(self.folder, self.folder, copy.deepcopy(self.cards))
+
+    def verdict(self):
+        return self.state().status().burnin["verdict"]
 
     def swap(self, position, uuid):
         old, self.cards[position] = self.cards[position], {**self.cards[position], "uuid": uuid}
@@ -55,8 +60,8 @@ def node(tmp_path):
 
 
 def test_a_node_passes_only_with_all_its_cards(node):
-    assert (node.burn(only=[0, 1]), node.standing()) == ("pass", "untested")
-    assert (node.burn(only=[2]), node.standing()) == ("pass", "pass")
+    assert (node.burn(only=[0, 1]), node.verdict()) == ("pass", "untested")
+    assert (node.burn(only=[2]), node.verdict()) == ("pass", "pass")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +81,7 @@ def test_a_node_passes_only_with_all_its_cards(node):
 def test_only_a_retest_at_least_as_demanding_clears_a_failure(node, retest, verdict):
     node.burn(wrong=[1])
     node.burn(**retest)
-    assert node.standing() == verdict
+    assert node.verdict() == verdict
 
 
 def test_a_second_lighter_failure_does_not_lower_the_bar(node):
@@ -88,26 +93,26 @@ def test_a_second_lighter_failure_does_not_lower_the_bar(node):
 def test_a_swapped_card_is_untested_and_a_failed_one_is_known_when_it_comes_back(node):
     node.burn(wrong=[1], duration=900)
     failed = node.swap(1, "GPU-new")
-    assert node.standing() == "untested"
-    assert (node.burn(only=[1]), node.standing()) == ("pass", "pass")
+    assert node.verdict() == "untested"
+    assert (node.burn(only=[1]), node.verdict()) == ("pass", "pass")
     node.cards[1] = failed
-    assert (node.standing(), node.burn()) == ("fail", "fail")
+    assert (node.verdict(), node.burn()) == ("fail", "fail")
 
 
 def test_cards_keep_their_verdicts_in_other_slots(node):
     node.burn()
     for card in node.cards:
         card["pci"]["address"] = card["pci"]["address"].replace("0000:", "0001:")
-    assert node.standing() == "pass"
+    assert node.verdict() == "pass"
 
 
 @pytest.mark.parametrize("only", [None, [0]])
 def test_a_card_that_vanished_is_missed_until_the_count_is_given(node, only):
     node.burn(only=only)
     del node.cards[0]
-    assert (node.standing(), node.burn(), node.standing()) == ("fail", "fail", "fail")
+    assert (node.verdict(), node.burn(), node.verdict()) == ("fail", "fail", "fail")
     assert node.burn(settings={"expected_cards": 3}) == "fail"
-    assert (node.burn(settings={"expected_cards": 2}), node.standing()) == ("pass", "pass")
+    assert (node.burn(settings={"expected_cards": 2}), node.verdict()) == ("pass", "pass")
 
 
 def test_a_count_that_was_not_met_is_remembered(node):
@@ -119,7 +124,7 @@ def test_a_card_that_is_only_excluded_has_not_vanished(node, tmp_path):
     function = tmp_path / "sys/bus/pci/devices" / node.cards.pop()["pci"]["address"]
     function.mkdir(parents=True)
     (function / "vendor").touch()
-    assert node.standing() == "pass"
+    assert node.verdict() == "pass"
 
 
 @pytest.mark.parametrize(
@@ -128,12 +133,12 @@ def test_a_card_that_is_only_excluded_has_not_vanished(node, tmp_path):
 def test_a_card_that_cannot_be_identified(node, state, wrong, verdict):
     node.burn(wrong=wrong)
     node.cards[0].update(state=state, uuid=None, serial=None)
-    assert node.standing() == verdict
+    assert node.verdict() == verdict
 
 
 def test_a_reboot_is_owed_by_the_whole_node(node):
     node.burn(evidence={"rebooted": True})
-    assert [node.burn(only=[0]), node.burn(duration=300), node.burn(), node.standing()] == [
+    assert [node.burn(only=[0]), node.burn(duration=300), node.burn(), node.verdict()] == [
         "fail",
         "fail",
         "pass",
@@ -162,23 +167,31 @@ def test_xids(node):
 
 
 def test_a_failure_that_was_blamed_on_the_setup_still_needs_its_retest(node):
-    assert (node.burn(wrong=[0], review={"setup_suspected": True}), node.standing()) == ("error", "error")
+    assert (node.burn(wrong=[0], review={"setup_suspected": True}), node.verdict()) == ("error", "error")
     assert [node.burn(duration=300), node.burn()] == ["error", "pass"]
 
 
-def test_judging_an_old_job_again_leaves_a_later_verdict(node, tmp_path):
+def test_judging_an_old_job_again_leaves_a_later_verdict(node):
     node.burn()
     job, evidence = node.last
     node.burn(wrong=[0])
-    ledger.record(tmp_path, job, judge(job, evidence))
-    assert node.standing() == "fail"
+    node.state().change(lambda entered: ledger.record(entered, job, judge(job, evidence)))
+    assert node.verdict() == "fail"
 
 
-@pytest.mark.parametrize("text", ["{", '{"schema": 1}', '{"schema": 9}', '{"schema": 1, "cards": 3, "pending": 0}'])
-def test_damaged_verdicts_are_unknown(node, tmp_path, text):
+@pytest.mark.parametrize("text", ["{", '{"schema": 1}', '{"schema": 1, "cards": 3, "pending": 0}'])
+def test_damaged_verdicts_keep_the_node_out(node, tmp_path, text):
     node.burn()
-    verdicts.path(tmp_path).write_text(text)
-    assert node.standing() is None
+    ledgers.path(tmp_path).write_text(text)
+    assert node.verdict() == "error"
+    assert [reason["owner"] for reason in node.state().status().reasons] == ["state"]
+
+
+def test_verdicts_of_a_later_release_are_unknown(node, tmp_path):
+    node.burn()
+    ledgers.path(tmp_path).write_text('{"schema": 9}')
+    assert node.verdict() is None
+    assert node.state().status().in_service is None
 
 
 @pytest.mark.parametrize("uuid", [None, "GPU-same", "00000000-00000000"])
@@ -187,7 +200,7 @@ def test_cards_without_an_identity_of_their_own_never_share_a_verdict(node, uuid
         card.update(uuid=uuid, serial="000000")
     node.burn(wrong=[0])
     node.burn(only=[1, 2])
-    assert node.standing() == "fail"
+    assert node.verdict() == "fail"
 
 
 def test_a_card_of_another_model_inherits_no_pass(node):
@@ -195,4 +208,4 @@ def test_a_card_of_another_model_inherits_no_pass(node):
         card.update(uuid=None, serial=None)
     node.burn()
     node.cards[0] = {**node.cards[0], "pci": {**node.cards[0]["pci"], "device_id": "20b2"}}
-    assert node.standing() == "untested"
+    assert node.verdict() == "untested"

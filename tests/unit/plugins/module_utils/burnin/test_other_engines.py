@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import ascend_dmi, dcgm, nccl, rvs
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.log import CappedLog
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.verdict import judge
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.run.log import CappedLog
 from ansible_collections.accel.fleet.plugins.module_utils._cuda import burn
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.chunks import chunks

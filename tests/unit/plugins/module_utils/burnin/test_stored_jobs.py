@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin import formats
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.jobs import Job
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.run.jobs import Job
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._node import verdicts
+from ansible_collections.accel.fleet.plugins.module_utils._node.stored import NodeState
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.paths import DATA
 
@@ -23,9 +23,9 @@ def test_a_job_of_schema_1_opens_whole_and_can_be_judged_again():
 
 def test_stored_verdicts_of_schema_1_are_read(tmp_path):
     job = json.loads((collected.STORED / "nodes/gpu01/job.json").read_text())
-    facts = {"devices": job["cards"], "nvswitches": 4}
-    verdicts.add_to(facts, tmp_path, collected.STORED)
-    assert [facts["burnin"]["verdict"], *(card["burnin"] for card in job["cards"])] == ["fail", "pass", "fail"]
+    status = NodeState(tmp_path, collected.STORED, job["cards"]).status()
+    assert [status.burnin["verdict"], *(card.verdict for card in status.cards)] == ["fail", "pass", "fail"]
+    assert [reason["owner"] for reason in status.reasons] == ["burnin"]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge import judge
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_events import judge_event
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.events import judge_event
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.verdict import judge
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_events import Events
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_log import KernelLog
 from ansible_collections.accel.fleet.tests.lab import collected

@@ -6,7 +6,7 @@ import csv
 import os
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge_events import judge_event
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.events import judge_event
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.kernel_events import Events, classify
 from ansible_collections.accel.fleet.plugins.module_utils._hardware.tables import actions, xids

@@ -7,8 +7,8 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import engine_configs
-from ansible_collections.accel.fleet.plugins.module_utils._provision.engine_configs import Runtime
+from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import runtime_configs as engine_configs
+from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes.runtime_configs import Runtime
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen, refusals
 from ansible_collections.accel.fleet.tests.lab.toml import parsed
 

@@ -6,13 +6,8 @@ import itertools
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import (
-    nvidia,
-    planning,
-    platforms,
-    run_files,
-    settings,
-)
+from ansible_collections.accel.fleet.plugins.module_utils._provision import planning, platforms, settings
+from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import nvidia, run_files
 
 KERNEL = "6.8.0-52-generic"
 K80, V100, T4, A100, H100, GH200, B200, B300 = "102d 1db5 1eb8 20b2 2330 2342 2901 3182".split()

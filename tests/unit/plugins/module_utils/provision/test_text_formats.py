@@ -8,11 +8,9 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import (
-    apt_sources,
-    run_files,
-    toml_text,
-)
+from ansible_collections.accel.fleet.plugins.module_utils._provision.packages import apt_sources
+from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import toml_text
+from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import run_files
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, refusals
 from ansible_collections.accel.fleet.tests.lab.toml import parsed
 

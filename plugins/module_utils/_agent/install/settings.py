@@ -1,0 +1,129 @@
+"""The agent's options, and checking them before anything is installed."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import ipaddress
+import os
+import re
+import socket
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._hardware.discover import overrides, selection
+from ..._hardware.host import identity
+from ..._hardware.text import read
+from ..._node.machine import machine_ids
+from ..._options import check_root, device_names, environment
+
+Record = dict[str, Any]
+
+RUN_DIR = "run/accel-fleet"
+_GET_ADDRESS = 0x8915  # SIOCGIFADDR
+_VIRTUAL = ("docker", "br-", "cni", "virbr", "flannel", "cali", "cilium", "veth", "tunl", "vxlan", "podman", "usb")
+_RANGES = {"interval": (0.1, 60), "average_window": (1, 3600), "cluster_interval": (0.5, 600)}
+
+
+def agent_options() -> dict[str, dict[str, Any]]:
+    return {
+        "interval": {"type": "float", "default": 0.5},
+        "status_files": {"type": "bool", "default": True},
+        "status_dir": {"type": "path"},
+        "node_ip": {"type": "str"},
+        "_reached_at": {"type": "str"},
+        "devices": {"type": "list", "elements": "str", "default": ["all"]},
+        "metrics": {"type": "bool", "default": True},
+        "listen": {"type": "str", "default": ":9435"},
+        "tls_cert": {"type": "path"},
+        "tls_key": {"type": "path", "no_log": False},
+        "label_names": {"type": "str", "choices": ["classic", "snake_case"], "default": "classic"},
+        "average_window": {"type": "float", "default": 300},
+        "pool": {"type": "str"},
+        "node_name": {"type": "str"},
+        "kubeconfig": {"type": "path"},
+        "kubeconfig_content": {"type": "str", "no_log": True},
+        "cluster_interval": {"type": "float", "default": 15},
+        "environment": {"type": "dict", "default": {}},
+        "root": {"type": "path", "default": "/"},
+        "include_devices": {"type": "list", "elements": "str", "default": []},
+        "exclude_devices": {"type": "list", "elements": "str", "default": []},
+        "xid_classes": {"type": "dict", "default": {}},
+        "expected_nvlinks": {"type": "int"},
+    }
+
+
+def from_options(options: Mapping[str, Any]) -> Record:
+    root = Path(options["root"]).absolute()
+    check_root(root)
+    for name, (low, high) in _RANGES.items():
+        if not low <= options[name] <= high:
+            raise FleetError(f"{name} is {options[name]:g}. Give a number of seconds from {low} to {high}.")
+    if bool(options["tls_cert"]) != bool(options["tls_key"]):
+        raise FleetError("TLS needs both tls_cert and tls_key. Give both, or neither.")
+    if options["kubeconfig"] and options["kubeconfig_content"]:
+        raise FleetError("kubeconfig and kubeconfig_content are both set. Give one.")
+    selection(options["include_devices"], options["exclude_devices"])
+    xid_classes, nvlinks = overrides(options["xid_classes"], options["expected_nvlinks"])
+    publishes = options["status_files"]
+    return {
+        **{name: options[name] for name in (*_RANGES, "label_names", "include_devices", "exclude_devices")},
+        **{name: options[name] and os.path.abspath(options[name]) for name in ("tls_cert", "tls_key", "kubeconfig")},
+        "xid_classes": {str(code): action for code, action in xid_classes.items()},
+        "expected_nvlinks": nvlinks,
+        "root": str(root),
+        "machine": machine_ids(root),
+        "status_dir": os.path.abspath(options["status_dir"] or root / RUN_DIR / "status") if publishes else None,
+        "node_ip": _node_ip(options["node_ip"] or _if_own(options["_reached_at"]), root) if publishes else None,
+        "devices": device_names(options["devices"]),
+        "listen": listen_address(options["listen"]) if options["metrics"] else None,
+        "pool": options["pool"] or "default",
+        "node_name": options["node_name"] or identity(root)["hostname"].lower(),
+        "environment": environment(options["environment"]),
+    }
+
+
+def listen_address(text: str) -> list[Any]:
+    match = re.fullmatch(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([0-9.]*)):)?([0-9]{1,5})|([0-9.]+)", text.strip())
+    host, port = (match[1] or match[2] or match[4] or "", int(match[3] or 9435)) if match else ("", 0)
+    if not 0 < port < 65536 or (host and not _is_address(host)):
+        raise FleetError(f"listen is {text!r}. Give a port, ADDRESS:PORT or [IPV6]:PORT, such as 127.0.0.1:9435.")
+    return [host, port]
+
+
+def _is_address(text: str) -> bool:
+    try:
+        return "%" not in str(ipaddress.ip_address(text))
+    except ValueError:
+        return False
+
+
+def _if_own(address: str | None) -> str | None:
+    """Behind a forwarded port, many nodes are reached at one address, and would write each other's files."""
+    if not address or not _is_address(address) or ipaddress.ip_address(address).is_loopback:
+        return None
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            probe.bind((address, 0))
+    except OSError:
+        return None
+    return address
+
+
+def _node_ip(given: str | None, root: Path) -> str:
+    if given and not _is_address(given.strip()):
+        raise FleetError(f"node_ip is {given!r}. Give the address by which schedulers know this node.")
+    if given:
+        return given.strip()
+    routes = [line.split() for line in (read(root / "proc/net/route") or "").splitlines()[1:]]
+    # An air-gapped node often has no default route. Then one of its own networks serves, but no container's bridge.
+    ranked = sorted((each[7] != "00000000", int(each[6]), each[0]) for each in routes)
+    for is_other, _metric, interface in ranked:
+        if not (is_other and interface.startswith(_VIRTUAL)):
+            with contextlib.suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                request = struct.pack("256s", interface.encode())
+                return socket.inet_ntoa(fcntl.ioctl(probe, _GET_ADDRESS, request)[20:24])
+    raise FleetError("The node has no IPv4 route to take its address from. Set node_ip, or turn status_files off.")

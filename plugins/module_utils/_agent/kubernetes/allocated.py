@@ -1,0 +1,64 @@
+"""Which cards Kubernetes has given to pods, sooner than the agent's next look at them."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..._node import allocations
+from ..outputs import usage
+from .pods import Pod, Workloads
+
+Card = Mapping[str, Any]
+
+_ADMISSION_S, _AGAIN_S = 30, 2
+
+
+class Allocated:
+    """kubelet writes its checkpoint when it admits a pod, before the pod has a cgroup or a container."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._written = self._due = 0.0
+        self._known: Workloads | None = None
+        self._cards = 0
+        self.by_place: Mapping[str, str] = {}
+
+    def update(self, cards: Sequence[Card], known: Workloads) -> bool:
+        """Returns whether kubelet has written anew."""
+        written = 0.0
+        with contextlib.suppress(OSError):
+            written = (self._root / allocations.CHECKPOINT).stat().st_mtime
+        is_news = written != self._written
+        if is_news or known is not self._known or len(cards) != self._cards or time.monotonic() >= self._due:
+            self._written, self._known, self._cards, self._due = written, known, len(cards), time.monotonic() + _AGAIN_S
+            self.by_place = _owners(cards, self._with_unknown_pods(known))
+        return is_news
+
+    def _with_unknown_pods(self, known: Workloads) -> Workloads:
+        is_fresh = abs(time.time() - self._written) < _ADMISSION_S
+        pods, entries = dict(known.pods), list(known.plugin_entries)
+        for entry in allocations.entries(self._root):
+            if entry.pod_uid in pods or is_fresh or allocations.is_live(self._root, entry.pod_uid):
+                pods.setdefault(entry.pod_uid, Pod(entry.pod_uid, "", "", {}))
+                entries.append(entry)
+        return Workloads(pods, entries)
+
+
+def _owners(cards: Sequence[Card], workloads: Workloads) -> dict[str, str]:
+    """An allocation that names none of the node's cards counts against all of its vendor's."""
+    granted = {card["place"]: [grant[0] for grant in usage.granted(card, workloads)] for card in cards}
+    placed = {pod.uid for pods in granted.values() for pod in pods}
+    found = {}
+    for card in cards:
+        unplaced = [
+            workloads.pods[entry.pod_uid]
+            for entry in workloads.plugin_entries
+            if entry.pod_uid not in placed and entry.resource.startswith(f"{card['vendor']}.com/")
+        ]
+        for pod in [*granted[card["place"]], *unplaced][:1]:
+            found[card["place"]] = f"the pod {pod.namespace}/{pod.name}" if pod.name else f"the pod with uid {pod.uid}"
+    return found

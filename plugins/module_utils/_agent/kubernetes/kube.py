@@ -1,0 +1,122 @@
+"""Reading this node and its pods from the Kubernetes API, with the standard library."""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import json
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from ..._errors import FleetError
+
+_TIMEOUT_S, _MOST_BYTES = 10, 64 << 20
+_FILES = ("certificate-authority", "client-certificate", "client-key")
+_KEYS = ("server", "token", "tokenFile", "insecure-skip-tls-verify", *_FILES, *(f"{name}-data" for name in _FILES))
+_PAIR = re.compile(
+    r"""(?<![\w-]) ["']? ([\w-]+) ["']? [ \t]* : [ \t]*
+        (?: "([^"\n]*)" | '([^'\n]*)' | ([^\s,{}\[\]]\S*?) (?= [,}\]]* (?:\s|$)) )""",
+    re.X,
+)
+
+
+def read_kubeconfig(text: str) -> dict[str, str]:
+    """Nodes have no YAML parser. With one cluster and one user, the keys that matter can be found by their names."""
+    found: dict[str, str] = {}
+    text = re.sub(r"(?m)^\s*#.*", "", text)
+    for key, *value in _PAIR.findall(text):
+        if key in _KEYS and found.setdefault(key, "".join(value)) != "".join(value):
+            raise FleetError(f"The kubeconfig has more than one {key}. Give one that has one cluster and one user.")
+    if not found.get("server", "").startswith("https://"):
+        raise FleetError("The kubeconfig names no https server. Check the file.")
+    if not found.keys() & {"token", "tokenFile", "client-certificate", "client-certificate-data"}:
+        raise FleetError("The kubeconfig has neither a token nor a client certificate. The agent runs no plugins.")
+    return found
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[str]:
+    """The ssl module reads keys only from files. This one is in memory."""
+    with os.fdopen(os.memfd_create("credential"), "wb", buffering=0) as stream:
+        stream.write(content)
+        yield f"/proc/self/fd/{stream.fileno()}"
+
+
+class Api:
+    """The kubeconfig and its files are read for every look, so that rotated credentials are picked up."""
+
+    def __init__(self, kubeconfig: str, node_name: str) -> None:
+        self._kubeconfig, self._node_name = Path(kubeconfig), node_name
+        self._tls: tuple[Any, ssl.SSLContext] | None = None
+
+    def poll(self) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The Node's metadata, and its pods. `resourceVersion=0` lets the server answer from its cache."""
+        try:
+            settings = read_kubeconfig(self._kubeconfig.read_text("utf-8-sig"))
+            server, headers = urlsplit(settings["server"]), {}
+            token = self._path(settings["tokenFile"]).read_text() if "tokenFile" in settings else settings.get("token")
+            if token:
+                if re.search(r"[^!-~]", token.strip()):  # http.client would show it in its error
+                    raise FleetError("The token is not one word of ASCII. Check its file.")
+                headers["Authorization"] = f"Bearer {token.strip()}"
+            connection = http.client.HTTPSConnection(server.netloc, timeout=_TIMEOUT_S, context=self._context(settings))
+            with ExitStack() as stack:
+                stack.callback(connection.close)
+                base, metadata_only = (
+                    f"{server.path.rstrip('/')}/api/v1",
+                    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+                )
+                node = _get(
+                    connection,
+                    f"{base}/nodes/{quote(self._node_name)}?resourceVersion=0",
+                    {**headers, "Accept": metadata_only},
+                )
+                query = urlencode({"fieldSelector": f"spec.nodeName={self._node_name}", "resourceVersion": 0})
+                return node["metadata"], _get(connection, f"{base}/pods?{query}", headers)["items"] or []
+        except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
+            raise FleetError(f"The API server cannot be read: {error}") from error
+
+    def _path(self, name: str) -> Path:
+        return self._kubeconfig.parent / name
+
+    def _context(self, settings: dict[str, str]) -> ssl.SSLContext:
+        def content(name: str) -> bytes:
+            return (
+                self._path(settings[name]).read_bytes()
+                if name in settings
+                else base64.b64decode(settings.get(f"{name}-data", ""))
+            )
+
+        authority, certificate, key = map(content, _FILES)
+        material = (authority, certificate, key, settings.get("insecure-skip-tls-verify") == "true")
+        if not self._tls or self._tls[0] != material:
+            context = ssl.create_default_context(cadata=authority.decode() or None)
+            if material[-1]:
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            if certificate:
+                with _as_file(certificate + b"\n" + key) as path:
+                    context.load_cert_chain(path)
+            self._tls = material, context
+        return self._tls[1]
+
+
+def _get(connection: http.client.HTTPSConnection, path: str, headers: dict[str, str]) -> Any:
+    connection.request("GET", path, headers=headers)
+    response = connection.getresponse()
+    body = response.read(_MOST_BYTES)
+    if response.status != 200:
+        remedy = {
+            401: "Renew the credentials.",
+            403: "Grant deploy/agent-rbac.yml.",
+            404: "Set node_name to the Node's name.",
+        }
+        raise FleetError(
+            f"The API server answers {response.status} for {path.partition('?')[0]}. {remedy.get(response.status, '')}"
+        )
+    return json.loads(body)

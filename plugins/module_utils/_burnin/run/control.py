@@ -1,0 +1,167 @@
+"""Starting, stopping, judging and removing jobs. `options` are those of burnin_run."""
+
+from __future__ import annotations
+
+import copy
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._facts import node_state, without_verdicts
+from ..._node import claims, runtime, state
+from ..._node import ledger as ledgers
+from ..._node.stored import NodeState
+from .. import formats, ledger
+from .. import settings as checks
+from . import planning
+from .jobs import Job, Record, pending_job, plan_of
+
+Options = Mapping[str, Any]
+
+
+def ensure(options: Options, check_mode: bool) -> Record:
+    job = Job.named(Path(options["state_dir"]), options["job_id"])
+    if options["state"] == "started":
+        return _started(job, options, check_mode)
+    if options["state"] == "judged":
+        return judged(job, {"thresholds": checks.thresholds(options["thresholds"])}, check_mode)
+    running, exists = job.is_running(), job.folder.exists()
+    removing = options["state"] == "absent"
+    try:
+        if running and not check_mode:
+            job.stop_request.touch()
+            job.wait()
+        if not check_mode:
+            job.recover()
+        if removing and exists and not check_mode:
+            shutil.rmtree(job.folder)
+    except OSError as error:
+        raise FleetError(
+            f"Cannot write in {job.folder}: {error.strerror}. Run as root, and free some space."
+        ) from error
+    return {"changed": exists if removing else running, "job": None if removing else job.report()}
+
+
+def judged(job: Job, review: Record, check_mode: bool) -> Record:
+    spec = formats.load_spec(job.spec)
+    if spec is None or job.is_running():
+        raise FleetError(f"This node has no ended job {job.folder.name}. List its jobs with burnin_info.")
+    before, result = job.report() or {}, job.outcome(spec, review)
+    if not check_mode:
+        with job.no_burn():
+            job.store(spec, result)
+    after = {**before, **{name: result[name] for name in before if name in result}} if check_mode else job.report()
+    changed = _verdicts(before) != _verdicts(result)
+    return {"changed": changed, "job": after, "msg": summary(after or {})}
+
+
+def _verdicts(result: Record) -> list[Any]:
+    return [[(each["code"], each["verdict"]) for each in part["reasons"]] for part in (result, *result["cards"])]
+
+
+def exists(job: Job, settings: Record, is_clone: bool) -> bool:
+    """Return whether this node has the job. One that came with a cloned disk is not its own."""
+    earlier = None if is_clone else formats.load_spec(job.spec)
+    differing = earlier and ", ".join(checks.differences(settings, earlier["settings"]))
+    if differing:
+        raise FleetError(
+            f"Job {job.folder.name} exists with another {differing}. Choose a new job_id, or read it with burnin_info."
+        )
+    return bool(earlier)
+
+
+def _started(job: Job, options: Options, check_mode: bool) -> Record:
+    settings = checks.from_options(options)
+    # Discovery waits for the driver, so a job is followed without it, unless the job may be another machine's.
+    may_be_clone = NodeState(Path(options["root"]), job.state_dir, []).has_clones_ledger()
+    facts = without_verdicts(options) if may_be_clone else None
+    is_new = not exists(job, settings, bool(facts and node_state(options, facts).has_clones_ledger()))
+    if is_new:
+        facts = facts or without_verdicts(options)
+        refuse_second_burn(job)
+        home, _changed = runtime.ensure(job.state_dir, options["_runtime"], options["_runtime_archive"], check_mode)
+        spec = planning.plan(options, settings, facts)
+        if check_mode:
+            plan = plan_of(spec)
+            message = f"Would burn {len(spec['cards'])} cards: {', then '.join(plan['stages'])}."
+            return {"changed": True, "job": None, "plan": plan, "msg": " ".join([message, *spec["notes"]])}
+        with prepared(job, spec, facts, options) as locks:
+            arguments = ["_run-job", str(job.folder)]
+            runtime.start_detached(home, Path(spec["root"]), arguments, job.folder / "runner.log", locks)
+    if options["wait"] and not check_mode:
+        job.wait()
+    if not check_mode:
+        job.recover()
+    report = job.report() or {}
+    failed = report.get("verdict") in ("fail", "error")
+    return {"changed": is_new, "job": report, "failed": failed, "msg": summary(report)}
+
+
+def refuse_second_burn(job: Job) -> None:
+    for other in Job.all(job.state_dir):
+        if other.is_running():
+            raise FleetError(
+                f"Job {other.folder.name} is burning on this node. Wait for it, or end it with state: stopped."
+            )
+
+
+@contextmanager
+def prepared(job: Job, spec: Record, facts: Record, options: Options) -> Iterator[list[int]]:
+    """Write the job, and give the locks that its runner must hold."""
+    node = node_state(options, facts)
+    unfinished = None if node.has_clones_ledger() else pending_job(job.state_dir)
+    if unfinished:
+        Job.named(job.state_dir, unfinished).recover()
+    with ExitStack() as held:
+        held.enter_context(claims.cleared(job.state_dir))  # from then on, the burn's lock keeps the holder off
+        try:
+            ledgers.path(job.state_dir).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+            locks = [_hold(held, ledgers.burn_lock(job.state_dir))]
+        except OSError as error:
+            raise FleetError(f"Cannot write in {job.state_dir}: {error.strerror}. Run as root.") from error
+        entered = node.open_ledger()
+        node.store(entered, copy.deepcopy(entered))  # a loss that was noticed stays, also if the burn does not start
+        if job.spec.exists():
+            raise FleetError("Another task has just started this burn. Run again to see it.")
+        try:
+            job.folder.parent.mkdir(mode=0o750, exist_ok=True)
+            locks.append(_hold(held, job.lock))
+            spec["history"] = ledger.open_job(entered, spec, node.live(entered), time.time())
+            spec["ledger"] = entered["id"]
+            if options["api_server_url"]:
+                state.save(job.receiver, {"url": options["api_server_url"], "token": options["api_token"]}, mode=0o600)
+            formats.save(job.spec, spec)
+            node.store(entered, None)
+        except (FleetError, OSError) as error:
+            shutil.rmtree(job.folder, ignore_errors=True)
+            raise FleetError(f"The burn did not start: {error}") from error
+        try:
+            yield locks
+        except OSError as error:
+            raise FleetError(f"The burn could not run: {error}. Correct that, and choose a new job_id.") from error
+
+
+def _hold(held: ExitStack, path: Path) -> int:
+    lock = state.take_lock(path)
+    if lock is None:
+        raise FleetError("Another task has just started a burn on this node. Run again to see it.")
+    held.callback(os.close, lock)
+    return lock
+
+
+def summary(report: Record) -> str:
+    if report["running"]:
+        return f"{report['engine']} is at {report['progress']}%."
+    said = [reason["message"] for reason in report["reasons"][:3]]
+    said += [
+        f"{card['pci_address']}: {card['verdict']}. {card['reasons'][0]['message']}"
+        for card in report["cards"]
+        if card["reasons"]
+    ]
+    verdict = f"Verdict {report['verdict']} for {len(report['cards'])} cards, by {report['engine']}."
+    return " ".join([verdict, *said, report["next_step"] or "", *report["notes"]]).strip()

@@ -1,0 +1,144 @@
+"""A job's folder, which is all that the module and the detached runner share."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._node import ledger as ledgers
+from ..._node import machine, state
+from ..._node.ledger_types import Ledger
+from .. import formats, ledger
+from ..judge.retest import describe
+from ..judge.verdict import judge
+from ..settings import job_id
+
+Record = dict[str, Any]
+
+
+def plan_of(spec: Record) -> Record:
+    """`seconds` is how long the job usually takes, and `limit` when it has ended at the latest."""
+    stages = spec["stages"]
+    return {
+        **{name: spec[name] for name in ("engine", "notes", "host", "drivers", "settings")},
+        "stages": list(map(describe, stages)),
+        "seconds": sum(stage["seconds"] for stage in stages),
+        "limit": sum(stage["limit"] + spec["settings"]["grace"] for stage in stages),
+    }
+
+
+class Job:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.spec, self.progress, self.result = (folder / f"{name}.json" for name in ("job", "progress", "result"))
+        self.lock = folder / "lock"  # held by the runner, so a job is running exactly while it is locked
+        self.stop_request = folder / "stop"
+        self.receiver = folder / "receiver.json"  # holds a secret, until the runner has read it
+
+    @property
+    def state_dir(self) -> Path:
+        return self.folder.parents[2]
+
+    @classmethod
+    def named(cls, state_dir: Path, name: str) -> Job:
+        return cls(state_dir.absolute() / "burnin/jobs" / job_id(name))
+
+    @classmethod
+    def all(cls, state_dir: Path) -> list[Job]:
+        return [cls(spec.parent) for spec in sorted(state_dir.glob("burnin/jobs/*/job.json"))]
+
+    def is_running(self) -> bool:
+        try:
+            return state.is_locked(self.lock)
+        except OSError as error:
+            raise FleetError(
+                f"Cannot read {self.lock}: {error.strerror}. Run as the user who started the job."
+            ) from error
+
+    def wait(self) -> None:
+        while self.is_running():
+            time.sleep(0.2)
+
+    def report(self) -> Record | None:
+        """The job as users see it."""
+        running = self.is_running()  # first: the runner writes its result, and only then lets go
+        spec = formats.load_spec(self.spec)
+        if spec is None:
+            return None
+        shown = {**plan_of(spec), "started": spec["started"], "job_id": self.folder.name, "path": str(self.folder)}
+        if running:
+            progress = state.load(self.progress, formats.SCHEMA) or {}
+            return {**shown, "running": True, "progress": int(progress.get("percent", 0)), "verdict": None}
+        result = state.load(self.result, formats.SCHEMA) or self.outcome(spec)
+        hidden = ("schema", "evidence", "review", "debts")
+        shown.update({name: value for name, value in result.items() if name not in hidden}, running=False)
+        shown["cards"] = [{name: card[name] for name in card if name not in hidden} for card in result["cards"]]
+        return shown
+
+    def outcome(self, spec: Record, changes: Record | None = None) -> Record:
+        """The result of a job that has ended, judged anew with `changes` to its review."""
+        stored = state.load(self.result, formats.SCHEMA)
+        evidence = formats.load_evidence(self.result if stored else self.progress)
+        evidence = evidence or formats.no_evidence(len(spec["cards"]))
+        if not stored:  # the runner died
+            now = machine.boot_id(Path(spec["root"]))
+            evidence["rebooted"] = bool(now and spec["boot_id"] and now != spec["boot_id"])
+            evidence["kernel"]["whole"] = False
+        review = dict((stored or {}).get("review", {}))
+        for name, value in (changes or {}).items():
+            review[name] = {**review.get(name, {}), **value} if isinstance(value, dict) else value
+        return result_of(spec, evidence, stored["ended"] if stored else None, review)
+
+    def store(self, spec: Record, result: Record) -> bool:
+        """Write the result, and enter it in the node's ledger. The caller holds the node's burn lock."""
+        entered = _readable_ledger(self.state_dir)
+        if entered is None:
+            return formats.save(self.result, result)
+        before = copy.deepcopy(entered)
+        ledger.record(entered, spec, result, state.load(self.result, formats.SCHEMA))
+        has_changed = ledgers.advance(entered, before, time.time())
+        # A pending job is entered again from its stored result. A failure that is found late would not be.
+        is_first = bool(before["pending"]) and formats.save(self.result, result)
+        if has_changed:
+            ledgers.save(self.state_dir, entered)
+        return any([formats.save(self.result, result), is_first, has_changed])
+
+    def recover(self) -> None:
+        """Store the result of a runner that died, before a later reboot changes it."""
+        spec = formats.load_spec(self.spec)
+        unsettled = not self.result.exists() or pending_job(self.state_dir) == self.folder.name
+        if spec and unsettled and not self.is_running():
+            with contextlib.suppress(FleetError), self.no_burn():  # on a full disk it is judged again next time
+                self.receiver.unlink(missing_ok=True)
+                self.store(spec, self.outcome(spec))
+
+    @contextlib.contextmanager
+    def no_burn(self) -> Iterator[None]:
+        lock = state.take_lock(ledgers.burn_lock(self.state_dir))
+        if lock is None:
+            raise FleetError("A job is burning on this node. Run again when it has ended.")
+        try:
+            yield
+        finally:
+            os.close(lock)
+
+
+def _readable_ledger(state_dir: Path) -> Ledger | None:
+    with contextlib.suppress(state.Damaged):  # the node's status says that its state was lost
+        return ledgers.load(state_dir)
+    return None
+
+
+def pending_job(state_dir: Path) -> str | None:
+    entered = _readable_ledger(state_dir)
+    return entered["job_id"] if entered and entered["pending"] else None
+
+
+def result_of(spec: Record, evidence: Record, ended: int | None, review: Record) -> Record:
+    return {**judge(spec, evidence, review), "ended": ended, "evidence": evidence, "review": review}

@@ -1,0 +1,138 @@
+"""From settings and a node's facts to a job's stages. Whatever is wrong is refused here, before anything starts."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._hardware.host import inactive_ports
+from ..._hardware.occupancy import hidden_workload
+from ..._node import allocations, machine, verdicts
+from ..._options import choose
+from ..._wording import listed
+from ..engines.registry import AUTOMATIC, ENGINES
+
+Record = dict[str, Any]
+
+
+def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
+    root = Path(options["root"]).absolute()
+    if facts["nvswitches"] is None:
+        raise FleetError(f"Without the PCI bus, a missing card would go unnoticed: {facts['problems'][0]['message']}.")
+    cards = choose(facts["devices"], settings["devices"])
+    left_out = [card for card in facts["devices"] if card not in cards]
+    planner = _Planner(cards, left_out, root, settings["preset"])
+    for step in settings["steps"]:
+        planner.add(step)
+    if not planner.stages:
+        raise FleetError(f"No engine can burn these cards. {' '.join(planner.omitted)}")
+    for position in sorted({position for stage in planner.stages for position in stage["cards"]}):
+        _refuse_if_taken(cards[position], facts["devices"], root, options)
+    return {
+        "job_id": options["job_id"],
+        "node_name": options["node_name"] or facts["host"]["hostname"],
+        "settings": settings,
+        "engine": ",".join(dict.fromkeys(stage["engine"] for stage in planner.stages)),
+        "stages": planner.stages,
+        "notes": list(dict.fromkeys([*planner.notes, *_host_notes(facts)])),
+        "omitted": planner.omitted,
+        "root": str(root),
+        "discovery": {
+            "timeout": options["timeout"],
+            "include": options["include_devices"],
+            "exclude": options["exclude_devices"],
+            "xid_classes": options.get("xid_classes"),
+            "expected_nvlinks": options.get("expected_nvlinks"),
+        },
+        "started": round(time.time()),
+        "boot_id": machine.boot_id(root),
+        "host": facts["host"],
+        "host_findings": facts["findings"],
+        "drivers": facts["drivers"],
+        "rdma_ports": facts["rdma_ports"] or [],
+        "cards": cards,  # now, since a card that is lost later can no longer be asked for its serial
+        "left_out": [str(card["pci"]["address"]) for card in left_out],
+    }
+
+
+def _host_notes(facts: Record) -> list[str]:
+    ports = facts["rdma_ports"] or []
+    if any(port["state"] == "active" for port in ports):  # then an Ethernet port is usually one that nobody uses
+        ports = [port for port in ports if port["type"] == "infiniband"]
+    inactive = inactive_ports(ports)
+    notes = [f"{each['message']} {each['remedy']}" for each in facts["findings"]]
+    return notes + ([f"These RDMA ports are not active: {listed(inactive)}."] if inactive else [])
+
+
+class _Planner:
+    def __init__(self, cards: Sequence[Record], left_out: Sequence[Record], root: Path, preset: str | None) -> None:
+        self._cards, self._left_out, self._root, self._preset = cards, left_out, root, preset
+        # NVIDIA's engines choose a card by its UUID.
+        self._working = [c for c in cards if c["state"] == "ready" and (c["uuid"] or c["vendor"] != "nvidia")]
+        self.stages: list[Record] = []
+        self.notes: list[str] = []
+        self.omitted: list[str] = []
+
+    def add(self, step: Record) -> None:
+        vendors = [vendor for vendor in AUTOMATIC if any(card["vendor"] == vendor for card in self._working)]
+        wanted = [vendor for vendor in vendors if step["engine"] == "auto" or vendor == ENGINES[step["engine"]].VENDOR]
+        if not wanted and not step["optional"]:
+            found = sorted({f"{card['vendor']} ({card['state'] or 'unreadable'})" for card in self._cards})
+            raise FleetError(
+                f"The engine {step['engine']} cannot burn these cards: {', '.join(found)}. It needs a working driver, "
+                "and a vendor that it knows."
+            )
+        for vendor in wanted:
+            try:
+                self._add_stages(step, vendor)
+            except FleetError as error:
+                if not step["optional"]:
+                    raise
+                self.omitted.append(f"{step['engine']} was left out: {error}")
+
+    def _add_stages(self, step: Record, vendor: str) -> None:
+        name, program = self._pick(step, vendor)
+        cards = [card for card in self._working if card["vendor"] == vendor]
+        some_left_out = any(card["vendor"] == vendor for card in self._left_out)
+        asked = {**step, "program": program, "preset": self._preset, "some_left_out": some_left_out}
+        for stage in ENGINES[name].stages(asked, cards, self._root):
+            self.notes += [stage.pop("caveat")] if "caveat" in stage else []
+            positions = [position for position, card in enumerate(self._cards) if card in stage["cards"]]
+            self.stages.append({**stage, "engine": name, "vendor": vendor, "program": program, "cards": positions})
+
+    def _pick(self, step: Record, vendor: str) -> tuple[str, str]:
+        if step["engine"] != "auto":
+            return step["engine"], ENGINES[step["engine"]].find(self._root, step["tool_path"])
+        refusals: dict[str, FleetError] = {}
+        for name in AUTOMATIC[vendor]:
+            try:
+                program = ENGINES[name].find(self._root, step["tool_path"])
+            except FleetError as error:
+                refusals[name] = error
+                continue
+            instead = f", as {' and '.join(refusals)} is not installed" if refusals else ""
+            self.notes.append(f"auto picked {name} for the {vendor} cards{instead}.")
+            return name, program
+        raise next(iter(refusals.values()))
+
+
+def _refuse_if_taken(card: Record, node_cards: Sequence[Record], root: Path, options: Mapping[str, Any]) -> None:
+    where, remedy = verdicts.place(card), "Drain the node, leave the card out of devices, or set force."
+    if (card["mig"] or {}).get("enabled"):
+        raise FleetError(
+            f"{where} is in MIG mode, where it cannot be burned whole. Turn MIG off, or leave it out of devices."
+        )
+    if options["force"]:
+        return
+    if card["processes"] != []:
+        users = ", ".join(f"{each['name']} ({each['pid']})" for each in (card["processes"] or ())[:3])
+        cause = f"is in use by {users}" if users else "may be in use: its processes cannot be read"
+        raise FleetError(f"{where} {cause}. {remedy}")
+    if hidden := hidden_workload(card):
+        raise FleetError(f"{where} is in use by {hidden}. {remedy}")
+    holder = not options.get("_allocated_to_us") and allocations.holder(root, card, node_cards)
+    if holder:
+        raise FleetError(f"{where} is allocated to {holder}. {remedy}")

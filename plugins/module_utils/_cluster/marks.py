@@ -1,0 +1,219 @@
+"""What a Node shows of its node's status: our taints, the cordon, the verdict's label and why it is out. Pure.
+
+Adding a mark needs no proof. Lifting one does, and an owner lifts only its own.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from .._node.ledger import ACCEPTED, REJECTED
+from .._node.status import RETURN_AFTER_LOSS, failure_text
+from .._wording import printable
+from . import ownership
+from .nodes import Node, Taint
+
+if TYPE_CHECKING:
+    from .._records import BurninFact, Service, Stamp
+
+VERDICT, BURNING, HELD, CORDONED, FAILURE, WHY, _OWNED = (
+    f"accel.fleet/{name}"
+    for name in ("burnin", "burning", "held", "cordoned", "failure", "out-of-service", "owned-burnin")
+)
+# never: the node has no stored verdict at all, and so gets no label unless it had one.
+VERDICTS = ("pass", "warn", "fail", "error", "untested", "never")
+_EFFECT = "NoSchedule"
+
+
+class Shown(NamedTuple):
+    """The part of a node's status that its Node shows. By default nothing is known, and nothing changes."""
+
+    verdict: str | None = None
+    failure: str | None = None
+    stamp: Stamp | None = None
+    is_idle: bool = False  # known not to be burning
+    is_fresh: bool = True  # read from the node in this run
+
+    @classmethod
+    def of(cls, burnin: BurninFact | None, service: Service | None, is_fresh: bool = True) -> Shown:
+        if not burnin:
+            return cls()
+        verdict = "never" if burnin["verdict"] == "untested" and not burnin["job_id"] else burnin["verdict"]
+        failure, stamp = (failure_text(service["reasons"]), service.get("_stamp")) if service else (None, None)
+        return cls(verdict, failure and printable(failure, 1000), stamp, burnin["running"] is False, is_fresh)
+
+
+class Wish(NamedTuple):
+    """What one run wants of a Node. None leaves that part as it is."""
+
+    status: Shown = Shown()
+    burning: Mapping[str, int | None] = {}  # until when each job keeps it out, or None to end that
+    cordon: bool | None = None
+    held_for: str | None = None  # empty to lift the taint
+
+
+class Failure(TypedDict):
+    """The annotation beside the taint. `stamp` names the status that the taint came from."""
+
+    text: str
+    stamp: Stamp | None
+
+
+def _taint(node: Node, key: str) -> str | None:
+    ours = (each.get("value", "") for each in node.taints or () if (each["key"], each["effect"]) == (key, _EFFECT))
+    return next(ours, None)
+
+
+def failure_of(node: Node) -> Failure | None:
+    try:
+        mark = json.loads(node.annotations[FAILURE])
+        stamp: Stamp | None = None
+        if made := mark["stamp"]:
+            stamp = {"machine": str(made["machine"]), "revision": int(made["revision"]), "replaces": None}
+        return {"text": str(mark["text"]), "stamp": stamp}
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _burning_of(node: Node) -> dict[str, int]:
+    entries = (each.strip().partition(" until ") for each in node.annotations.get(BURNING, "").split(","))
+    return {job_id: int(until) for job_id, _space, until in entries if until.isdecimal()}
+
+
+def has_our_cordon(node: Node) -> bool:
+    """Our annotation outlives `kubectl uncordon`, so the server's record of who cordoned the Node counts too."""
+    return node.is_cordoned and CORDONED in node.annotations and not node.is_cordoned_by_another
+
+
+def concerns(node: Node, status: Shown) -> bool:
+    """Return whether the Node's taints must be read to plan for this status."""
+    is_marked = VERDICT in node.labels or any(key in node.annotations for key in (BURNING, FAILURE, WHY))
+    return status[:2] != (None, None) and (is_marked or bool(status.failure) or status.verdict != "never")
+
+
+def _continues(status: Shown, mark: Stamp) -> bool:
+    return bool(status.stamp and mark["machine"] in (status.stamp["machine"], status.stamp["replaces"]))
+
+
+def forgotten_failure(node: Node, status: Shown) -> Failure | None:
+    """Return the failure for which the Node is tainted, if the node's stored state no longer knows of it."""
+    taint, mark = _taint(node, VERDICT), failure_of(node)
+    if taint is None or not status.is_fresh or status[:2] == (None, None):
+        return None
+    if mark is None:  # an older release set the taint
+        is_unknown = taint == "fail" and status.verdict == "never"
+        return {"text": "It had failed a burn-in.", "stamp": None} if is_unknown else None
+    made = mark["stamp"]
+    if made is None or (status.stamp is None and status.verdict != "never" and not status.failure):
+        return None
+    is_known = status.stamp and _continues(status, made) and status.stamp["revision"] >= made["revision"]
+    return None if is_known else mark
+
+
+def _may_lift(status: Shown, mark: Failure | None) -> bool:
+    if not (status.is_fresh and status.is_idle and status.verdict):
+        return False
+    made = mark and mark["stamp"]
+    if not made:
+        return status.verdict in ACCEPTED
+    return bool(status.stamp and _continues(status, made) and status.stamp["revision"] > made["revision"])
+
+
+def _later(mark: Failure | None, status: Shown, text: str) -> Failure:
+    """Return the mark for a failure. An older status, or another machine's, does not replace the one that is there."""
+    made, stamp = mark and mark["stamp"], status.stamp
+    if mark and made and not (stamp and _continues(status, made) and stamp["revision"] >= made["revision"]):
+        return mark
+    return {"text": text, "stamp": stamp and {**stamp, "replaces": None}}
+
+
+class _Verdict(NamedTuple):
+    label: str | None  # None leaves it
+    taint: str | None
+    mark: Failure | None
+
+
+def _verdict(node: Node, status: Shown, is_being_judged: bool) -> _Verdict:
+    taint, mark = _taint(node, VERDICT), failure_of(node)
+    verdict = ("untested" if VERDICT in node.labels else None) if status.verdict == "never" else status.verdict
+    if status.failure or verdict in REJECTED:
+        value = verdict if verdict in REJECTED else taint or "error"
+        label = verdict if verdict in (*REJECTED, "untested") else value
+        return _Verdict(label, value, _later(mark, status, status.failure or f"Its burn-in verdict is {verdict}."))
+    if is_being_judged or verdict is None:  # the fleet's comparison may still fail it
+        return _Verdict(None, taint, mark)
+    if taint is None or _may_lift(status, mark):
+        return _Verdict(verdict, None, None)
+    return _Verdict("untested" if verdict == "untested" and status.is_fresh else None, taint, mark)
+
+
+def _why(node: Node, status: Shown, verdict: _Verdict, jobs: Mapping[str, int], is_cordoned: bool) -> str | None:
+    reasons = []
+    if verdict.taint is not None:
+        reasons.append(verdict.mark["text"] if verdict.mark else "It has failed a burn-in.")
+        was_lost = status[:2] == (None, None) and RETURN_AFTER_LOSS in node.annotations.get(WHY, "")
+        if (was_lost or forgotten_failure(node, status)) and RETURN_AFTER_LOSS not in reasons[0]:
+            reasons.append(f"The node's stored state no longer shows this, so it was lost. {RETURN_AFTER_LOSS}")
+    reasons += [f"It is being burned in, by job {job_id}." for job_id in jobs]
+    reasons += ["It is being provisioned."] if is_cordoned else []
+    return " ".join(reasons) or None
+
+
+def plan(node: Node, wish: Wish, now: float) -> ownership.Plan:
+    if node.taints is None:  # only its metadata was read, as it has no mark and is to get none
+        return ownership.NOTHING
+    status = wish.status
+    is_idle = status.is_idle and status.is_fresh
+    # A run keeps its mark until it has compared the fleet, or, if it was killed, until it would have.
+    before = {job_id: until for job_id, until in _burning_of(node).items() if now < until or not is_idle}
+    jobs = {job_id: until for job_id, until in sorted({**before, **wish.burning}.items()) if until}
+    is_burning = bool(jobs) or (_taint(node, BURNING) is not None and not (is_idle or wish.burning))
+    verdict = _verdict(node, status, any(now < until for until in jobs.values()))
+    was_ours = has_our_cordon(node)
+    is_cordoned = was_ours if wish.cordon is None else wish.cordon and (was_ours or not node.is_cordoned)
+    notes = {
+        BURNING: ", ".join(f"{job_id} until {until}" for job_id, until in jobs.items()) or None,
+        FAILURE: verdict.mark and json.dumps(verdict.mark, sort_keys=True),
+        CORDONED: "provisioning" if is_cordoned else None,
+        WHY: _why(node, status, verdict, jobs, is_cordoned),
+    }
+    taints = {VERDICT: verdict.taint, BURNING: "true" if is_burning else None}
+    if wish.held_for is not None:
+        taints[HELD] = wish.held_for or None
+    labels = {VERDICT: verdict.label} if verdict.label else {}
+    changed = {key: text for key, text in notes.items() if node.annotations.get(key) != text}
+    return ownership.plan(node, _OWNED, labels, removable=lambda _key: False, force=True).together_with(
+        ownership.NOTHING._replace(
+            patch={"annotations": changed} if changed else {},
+            taints=_with_taints(node, taints),
+            cordon=None if is_cordoned == was_ours else is_cordoned,
+        )
+    )
+
+
+def _with_taints(node: Node, wanted: Mapping[str, str | None]) -> list[Taint] | None:
+    """Return the Node's whole new list of taints, or None if it stays as it is."""
+    changed = {key: value for key, value in wanted.items() if _taint(node, key) != value}
+    if not changed:
+        return None
+    kept = [each for each in node.taints or () if each["key"] not in changed or each["effect"] != _EFFECT]
+    return kept + [{"key": key, "value": value, "effect": _EFFECT} for key, value in changed.items() if value]
+
+
+def kept_out(node: Node, planned: ownership.Plan, status: Shown) -> str | None:
+    """Say why the Node keeps its taint, although the status shows no failure."""
+    after = node if planned.taints is None else node._replace(taints=planned.taints)
+    if _taint(after, VERDICT) is None or status.failure or status.verdict in (None, *REJECTED):
+        return None
+    if forgotten_failure(node, status):
+        return f"Its Node is tainted for a failure that its stored state no longer shows. {RETURN_AFTER_LOSS}"
+    if not status.is_fresh:
+        return "Its Node keeps its burn-in taint, which cached facts cannot lift. Gather the facts in this run."
+    return "Its Node keeps its burn-in taint until a newer burn of all its cards has passed and has been compared."
+
+
+def without_label(node: Node) -> ownership.Plan:
+    """Remove the verdict's label. The taints stay: only a pass lets work onto a failed node."""
+    return ownership.plan(node, _OWNED, {}, removable=bool, force=False)

@@ -1,0 +1,127 @@
+"""Carrying out the roles' requests for a batch of Nodes: list once, match, plan, write, and then look at the pods."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, Literal, TypedDict
+
+from .._errors import FleetError
+from . import kubectl_route, marks, pods
+from .connect import connect, has_credentials
+from .marks import Failure, Shown, Wish
+from .matching import Identity, match_hosts
+from .nodes import Node, Nodes
+from .reconcile import reconcile
+from .transport import Access
+
+_POLL_S = 2
+
+
+class Drain(TypedDict):
+    arguments: list[str]
+    seconds: int
+
+
+class Request(TypedDict, total=False):
+    """What a role asks of one host's Node."""
+
+    status: Sequence[Any]  # a Shown, which JSON has made a list
+    burning: dict[str, int | None]
+    cordon: bool
+    held_for: str
+    is_preflight: bool  # nothing is written
+    pods: Literal["cards", "all"]  # which pods to report: those that ask for cards, or all that a drain would remove
+    wait_s: int  # for those pods to end
+    drain: Drain
+
+
+class HostRequest(Request, Identity):
+    """What the module gets for each host."""
+
+
+class Answer(TypedDict, total=False):
+    """It is empty for a host that has not joined the cluster."""
+
+    problem: str
+    has_no_credentials: bool
+    node: str
+    changed: bool
+    workloads: list[str]
+    complaint: str  # kubectl drain's
+    has_our_cordon: bool  # before the write
+    has_foreign_cordon: bool
+    forgotten: Failure
+    kept_out: str
+
+
+def _wish(request: Request) -> Wish:
+    status = Shown(*request.get("status", ()))
+    return Wish(status, request.get("burning", {}), request.get("cordon"), request.get("held_for"))
+
+
+def carry_out(options: Mapping[str, Any], check_mode: bool) -> dict[str, Answer]:
+    """Return each host's answer. `options` are those of the module _cluster_nodes."""
+    requests: dict[str, HostRequest] = options["hosts"]
+    if options["optional"] and not has_credentials(options):
+        return {host: {"has_no_credentials": True} for host in requests}
+    if any("drain" in request for request in requests.values()) and not kubectl_route.find():
+        raise FleetError("provision_drain: kubectl needs kubectl on the host that reaches the cluster. Install it.")
+    with connect(options) as nodes:
+        matched, problems = match_hosts(nodes.list(whole=True), requests)
+        answers: dict[str, Answer] = {
+            host: {"problem": problems[host]} if host in problems else {} for host in requests
+        }
+        is_dry = check_mode or any(request.get("is_preflight") for request in requests.values())
+        wishes = {host: _wish(requests[host]) for host in matched}
+        work = [(node, partial(marks.plan, wish=wishes[host], now=time.time())) for host, node in matched.items()]
+        for host, (node, plan, error) in zip(matched, reconcile(nodes, work, is_dry)):
+            answer, status = answers[host], wishes[host].status
+            answer["node"], answer["has_our_cordon"] = node.name, marks.has_our_cordon(node)
+            answer["has_foreign_cordon"] = node.is_cordoned and not answer["has_our_cordon"]
+            answer["changed"] = plan.writes and not (error or requests[host].get("is_preflight"))
+            if error:
+                answer["problem"] = error
+            if forgotten := marks.forgotten_failure(node, status):
+                answer["forgotten"] = forgotten
+            if kept_out := marks.kept_out(node, plan, status):
+                answer["kept_out"] = kept_out
+        marked = {host: node for host, node in matched.items() if "problem" not in answers[host]}
+        if not is_dry:
+            _drain(options, {host: node for host, node in marked.items() if "drain" in requests[host]}, answers)
+        # Only after the marks, so that no pod can arrive unseen.
+        _find_workloads(
+            nodes, {host: node for host, node in marked.items() if "pods" in requests[host]}, requests, answers
+        )
+    return answers
+
+
+def _drain(options: Mapping[str, Any], nodes: Mapping[str, Node], answers: Mapping[str, Answer]) -> None:
+    if nodes:
+        drains = {node.name: options["hosts"][host]["drain"] for host, node in nodes.items()}
+        with closing(kubectl_route.KubectlRoute(Access.from_options(options), kubectl_route.find() or "")) as kubectl:
+            complaints = kubectl.drain({name: (each["seconds"], each["arguments"]) for name, each in drains.items()})
+        for host in (host for host, node in nodes.items() if node.name in complaints):
+            answers[host]["complaint"] = complaints[nodes[host].name]
+
+
+def _find_workloads(
+    nodes: Nodes, waiting: dict[str, Node], requests: Mapping[str, Request], answers: Mapping[str, Answer]
+) -> None:
+    started = time.monotonic()
+    while waiting:
+        for host, node in list(waiting.items()):
+            wants_all = requests[host]["pods"] == "all"
+            try:
+                answers[host]["workloads"] = [
+                    pods.name_of(pod)
+                    for pod in nodes.pods_on(node.name)
+                    if pods.asks_for_cards(pod) or (wants_all and not pods.belongs_to_node(pod))
+                ]
+            except FleetError as error:
+                answers[host]["problem"], answers[host]["workloads"] = str(error), []
+            if not answers[host]["workloads"] or time.monotonic() - started >= requests[host].get("wait_s", 0):
+                del waiting[host]
+        time.sleep(_POLL_S if waiting else 0)

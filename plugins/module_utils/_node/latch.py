@@ -1,0 +1,61 @@
+"""Changes to a node's ledger that no burn makes: failures that were seen, lost state, and its override. Pure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .ledger import ACCEPTED, REJECTED, note_failure
+from .verdicts import Live, identities, rulings, vanished
+
+if TYPE_CHECKING:
+    from .._records import Stamp
+    from .ledger_types import Ledger, Needs, Requirement
+
+
+def observe(ledger: Ledger, live: Live, now: float) -> None:
+    """Enter the failures that a reboot would hide. Once the whole node has passed, enter that too."""
+    known = ledger["cards"]
+    keys = identities(live.cards, known)
+    lost = {key: "It was lost to its driver." for card, key in zip(live.cards, keys) if card["state"] == "lost"}
+    if live.is_bus_read:
+        lost.update(dict.fromkeys(vanished(known, live), "It was missing from the PCI bus."))
+    for key, reason in lost.items() if known else ():
+        # A card that was added since the last burn has no entry.
+        latched = known[key]["latched"] if key in known else ledger["latched"]
+        if not any(each["job_id"] is None for each in latched):
+            latched.append(_after_loss(reason if key in known else "A new card was lost to its driver."))
+    verdict = rulings(ledger, live)[0].verdict
+    if verdict in REJECTED:
+        note_failure(ledger, now)
+    elif verdict in ACCEPTED and not ledger["lost"]:
+        ledger["failed_at"] = None
+
+
+def _after_loss(reason: str) -> Requirement:
+    needs: Needs = {"stages": [], "floors": {}, "max_temperature": None, "kernel_log": False, "cards": 0}
+    return {"job_id": None, "verdict": "fail", "reason": reason, "needs": needs}
+
+
+def note_loss(ledger: Ledger, text: str) -> None:
+    ledger["lost"] = ledger["lost"] or {"text": text, "burn": ledger["burns"]}
+
+
+def take_over(ledger: Ledger, mark: Stamp | None, text: str) -> None:
+    """Enter a failure that the node's Kubernetes Node shows, unless this ledger is the one that it came from."""
+    if mark is None:  # an older release made the mark
+        if not ledger["has_ever_failed"]:
+            note_loss(ledger, text)
+    elif mark["machine"] not in (ledger["id"], ledger["replaces"]) or mark["revision"] > ledger["revision"]:
+        note_loss(ledger, text)
+        ledger["revision"] = max(ledger["revision"], mark["revision"])
+        if mark["machine"] != ledger["id"]:
+            ledger["replaces"] = mark["machine"]
+
+
+def override_loss(ledger: Ledger, live: Live, who: str, now: float) -> None:
+    """End the loss on a person's word, if every card has passed a burn since the loss was noticed."""
+    loss, known = ledger["lost"], ledger["cards"]
+    if not loss or rulings(ledger, live)[0].verdict not in ACCEPTED:
+        return
+    if all(known[key]["burn"] > loss["burn"] for key in identities(live.cards, known)):
+        ledger["lost"], ledger["override"] = None, {"who": who, "time": int(now), "text": loss["text"]}

@@ -1,0 +1,125 @@
+"""A node's status: each card's health, and why the node is out of service. Pure.
+
+Facts, labels, taints, Slurm's drain, status files, metrics, holds and reports all show this, and decide nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from . import ledger as ledgers
+from .ledger import ACCEPTED, REJECTED
+from .verdicts import Live, Ruling, rulings
+
+if TYPE_CHECKING:
+    from .._records import BurninFact, Card, Facts, Reason, Service, Stamp
+    from .ledger_types import Ledger
+
+AnyCard = TypeVar("AnyCard", bound="Card")
+
+# These owners' reasons end only by a retest. The others end with their run.
+FAILURE_OWNERS = ("state", "burnin")
+RETURN_AFTER_LOSS = (
+    "To return the node, burn in all of its cards at least as hard as before, with burnin_override_lost_state=true."
+)
+
+
+class Burning(NamedTuple):
+    """A run of the burnin role keeps the node out of service until it has compared the fleet."""
+
+    time: int
+    until: int  # in case the run is killed
+
+
+class Stored(NamedTuple):
+    """What the node has stored, without what is another machine's."""
+
+    ledger: Ledger | None = None
+    lost: str | None = None  # why there is no ledger, where there should be one
+    unreadable: str | None = None  # why this user cannot tell
+    burning: Mapping[str, Burning] = {}  # by job id
+    provisioning_since: int | None = None
+    has_drained: bool = False  # Slurm may show a reason of ours
+
+
+class NodeStatus(NamedTuple):
+    burnin: BurninFact
+    cards: Sequence[Ruling]
+    reasons: Sequence[Reason]  # the most severe first
+    is_known: bool = True
+    stamp: Stamp | None = None
+    burning_jobs: Sequence[str] = ()
+    has_drained: bool = False
+
+    @property
+    def in_service(self) -> bool | None:
+        return False if self.reasons else True if self.is_known else None
+
+    @property
+    def service(self) -> Service:
+        return {
+            "in_service": self.in_service,
+            "reasons": list(self.reasons),
+            "_stamp": self.stamp,
+            "_has_drained": self.has_drained,
+        }
+
+
+def node_status(live: Live, stored: Stored, now: float) -> NodeStatus:
+    ledger = stored.ledger or ledgers.new({})
+    is_running = bool(ledger["pending"]) and live.is_burning
+    node, cards = rulings(ledger, live._replace(is_burning=is_running))
+    reasons = list(_failures(ledger, stored.lost, node))
+    if reasons and reasons[0]["owner"] == "state" and node.verdict != "fail":
+        node = Ruling("error", reasons[0]["text"])
+    jobs = [
+        job_id
+        for job_id, run in stored.burning.items()
+        if now < run.until or (is_running and job_id == ledger["job_id"])
+    ]
+    reasons += [
+        {"owner": "burning", "text": f"It is being burned in, by job {job_id}.", "time": stored.burning[job_id].time}
+        for job_id in jobs
+    ]
+    if stored.provisioning_since is not None:
+        text = "Provisioning has not finished. Run accel.fleet.provision, if it is not running."
+        reasons.append({"owner": "provisioning", "text": text, "time": stored.provisioning_since})
+    burnin: BurninFact = {"verdict": node[0], "reason": node[1], "job_id": ledger["job_id"], "running": is_running}
+    if stored.unreadable and not stored.ledger:
+        burnin = {"verdict": None, "reason": stored.unreadable, "job_id": None, "running": None}
+        cards = [Ruling(None, None)] * len(cards)
+    stamp = stored.ledger and ledgers.stamp(stored.ledger)
+    return NodeStatus(burnin, cards, reasons, not stored.unreadable, stamp, jobs, stored.has_drained)
+
+
+def _failures(ledger: Ledger, lost: str | None, node: Ruling) -> Iterator[Reason]:
+    since = ledger["failed_at"]
+    if ledger["lost"] or lost:
+        cause = ledger["lost"]["text"] if ledger["lost"] else lost
+        yield {"owner": "state", "text": f"Its burn-in state was lost. {cause} {RETURN_AFTER_LOSS}", "time": since}
+    if node.verdict in REJECTED:
+        yield {"owner": "burnin", "text": f"Its burn-in verdict is {node.verdict}. {node.reason}", "time": since}
+    elif since and node.verdict not in ACCEPTED and not ledger["lost"]:
+        yield {"owner": "burnin", "text": f"It has not passed since its last failure. {node.reason}", "time": since}
+
+
+def failure_text(reasons: Sequence[Reason]) -> str | None:
+    return " ".join(reason["text"] for reason in reasons if reason["owner"] in FAILURE_OWNERS) or None
+
+
+def with_ruling(card: AnyCard, ruling: Ruling) -> AnyCard:
+    """Return the card with its verdict, and with the finding and the health that follow from a bad one."""
+    shown = card.copy()
+    shown["burnin"] = ruling.verdict
+    if ruling.verdict in REJECTED and card["state"] != "lost":  # a lost card has a finding that says so
+        has_failed, cause = ruling.verdict == "fail", (ruling.reason or "").partition(": ")[2]
+        message = f"it has failed its burn-in: {cause}" if has_failed else f"its burn-in gave no verdict: {cause}"
+        shown["findings"] = [*card["findings"], {"code": f"burnin_{ruling.verdict}", "message": message}]
+        shown["health"] = "failed" if has_failed or card["health"] == "failed" else "unknown"
+    return shown
+
+
+def add_to(facts: Facts, status: NodeStatus) -> None:
+    facts["burnin"], facts["service"] = status.burnin, status.service
+    facts["devices"] = [with_ruling(card, ruling) for card, ruling in zip(facts["devices"], status.cards)]

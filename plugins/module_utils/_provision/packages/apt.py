@@ -1,0 +1,165 @@
+"""Packages through apt. A pin of our own chooses and holds a version, which also makes apt downgrade to it."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._files import write_if_different
+from ..part import Moves, Part
+from ..programs import attempt, run
+from . import apt_sources
+from .repositories import Repository
+from .versions import in_family, upstream
+
+_ETC = Path("/etc/apt")
+_PINS = _ETC / "preferences.d"
+_PATIENT = ("-o", "DPkg::Lock::Timeout=900")
+_CHANGE = (
+    *_PATIENT,
+    *("-o", "Dpkg::Options::=--force-confold", "-o", "Dpkg::Options::=--force-confdef"),
+    *("--yes", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"),
+)
+# They only name a driver, so losing them loses nothing.
+_DISPENSABLE = ("cuda", "cuda-[0-9]*", "cuda-runtime-*", "cuda-demo-suite-*")
+
+
+def installed() -> dict[str, dict[str, Any]]:
+    listing = run(
+        "dpkg-query", "--show", "--showformat=${db:Status-Status}\\t${Package}\\t${Version}\\t${Maintainer}\\n"
+    )
+    rows = (line.split("\t") for line in listing.splitlines())
+    return {
+        row[1]: {"version": row[2], "maker": row[3]} for row in rows if row[0] not in ("config-files", "not-installed")
+    }
+
+
+def held() -> list[str]:
+    return re.findall(r"holds these at (\S+)", "".join(path.read_text() for path in _PINS.glob("accel-fleet-*")))
+
+
+def _sources() -> list[apt_sources.Source]:
+    """The node's own."""
+    paths = [_ETC / "sources.list", *sorted((_ETC / "sources.list.d").glob("*"))]
+    return [
+        source
+        for path in paths
+        if path.is_file() and not path.name.startswith("accel-fleet-")
+        for source in apt_sources.parse(path.name, path.read_text(errors="replace"))
+    ]
+
+
+def repositories() -> list[str]:
+    return [source.url for source in _sources()]
+
+
+def versions(name: str, *options: str) -> set[str]:
+    rows = (line.split("|") for line in attempt("apt-cache", *options, "madison", name).output.splitlines())
+    return {upstream(row[1].strip()) for row in rows if row[0].strip() == name and "Packages" in row[-1]}
+
+
+def offers(name: str) -> bool:
+    """By fresh lists, in a folder of their own so that nothing changes."""
+    with tempfile.TemporaryDirectory() as lists:
+        Path(lists).chmod(0o755)
+        (Path(lists) / "partial").mkdir()
+        options = ("-o", f"Dir::State::lists={lists}", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=")
+        attempt("apt-get", *options, "update")
+        return bool(versions(name, *options))
+
+
+def _source_file(name: str) -> Path:
+    return _ETC / f"sources.list.d/accel-fleet-{name}.list"
+
+
+def enrol(repository: Repository, key: bytes | None) -> None:
+    trust = "trusted=yes"
+    if key:
+        key = apt_sources.binary_key(_unpacked(key) if key.startswith(b"!<arch>") else key)
+        path = Path(repository.keyring or _ETC / f"keyrings/accel-fleet-{repository.name}.gpg")
+        path.parent.mkdir(mode=0o755, exist_ok=True)
+        write_if_different(path, key, mode=0o644)
+        trust = f"signed-by={path}"
+    write_if_different(
+        _source_file(repository.name), f"deb [{trust}] {repository.url} {repository.suite}\n", mode=0o644
+    )
+
+
+def _unpacked(package: bytes) -> bytes:
+    """NVIDIA's keyring package is not installed, as it would add NVIDIA's own address beside a mirror's."""
+    done = subprocess.run(["dpkg-deb", "--fsys-tarfile", "-"], input=package, capture_output=True, check=False)
+    with tarfile.open(fileobj=io.BytesIO(bytes(1024) if done.returncode else done.stdout)) as files:
+        for key in (files.extractfile(each) for each in files if each.isfile() and each.name.endswith(".gpg")):
+            return key.read() if key else b""
+    raise FleetError("The keyring package is damaged, or holds no key. Check the key in provision_repositories.")
+
+
+@contextlib.contextmanager
+def offering(part: Part, for_good: bool) -> Iterator[str]:
+    """Yields apt's complaints. Another repository may be down, which matters only if a package is then missing."""
+    if part.components and (lines := apt_sources.with_components(_sources(), "bookworm", part.components)):
+        write_if_different(_source_file(f"{part.name}-components"), lines, mode=0o644)
+    yield "" if for_good else " ".join(attempt("apt-get", *_PATIENT, "update").errors.split())[-500:]
+
+
+def forget(name: str) -> None:
+    for path in (*_ETC.glob(f"*/accel-fleet-{name}"), *_ETC.glob(f"*/accel-fleet-{name}[.-]*")):
+        path.unlink()
+
+
+def repair() -> None:
+    """After a run that was killed. What still fails shows in the step that follows."""
+    attempt("apt-get", *_PATIENT, "check")  # waits for a dpkg that has outlived it
+    if attempt("dpkg", "--audit").output.strip() or any(Path("/var/lib/dpkg/updates").iterdir()):
+        attempt("dpkg", "--force-confold", "--configure", "-a")
+        attempt("apt-get", "install", *_CHANGE, "--fix-broken", "--no-remove")
+
+
+def _pin(part: Part, version: str) -> str:
+    return (
+        f"Explanation: accel.fleet holds these at {version}\nPackage: {' '.join(part.family)}\n"
+        f"Pin: version /^([0-9]+:)?{version.replace('.', '[.]').replace('+', '[+]')}(-|$)/\nPin-Priority: 1001\n"
+    )
+
+
+def install(part: Part, version: str, moves: Moves, only_download: bool) -> None:
+    names = [*part.tools, *part.packages, *moves.following, *(f"{name}-" for name in moves.going)]
+    with tempfile.TemporaryDirectory() as folder:
+        # The pin takes effect only now, or an unattended upgrade could act on it under running jobs.
+        if _PINS.is_dir():
+            shutil.copytree(_PINS, folder, dirs_exist_ok=True)
+        if part.packages:
+            Path(folder, f"accel-fleet-{part.name}").write_text(_pin(part, version))
+        command = ("apt-get", "install", *_CHANGE, "-o", f"Dir::Etc::PreferencesParts={folder}", *names)
+        _refuse_losses(command, moves.members)
+        run(*command, *["--download-only"] * only_download)
+
+
+def _refuse_losses(command: Sequence[str], own: Sequence[str]) -> None:
+    going = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", run(*command, "--simulate"), re.M)
+    if others := [name for name in going if not in_family(name, [*own, *_DISPENSABLE])]:
+        raise FleetError(f"This would also remove {', '.join(others)}, which need the driver. Remove them first.")
+
+
+def hold(part: Part, version: str | None, members: Collection[str]) -> None:
+    path = _PINS / f"accel-fleet-{part.name}"
+    if version:
+        write_if_different(path, _pin(part, version), mode=0o644)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def remove(part: Part, only_check: bool) -> None:
+    command = ("apt-get", "purge", *_CHANGE, *part.remove)
+    _refuse_losses(command, part.remove)
+    if not only_check:
+        run(*command)

@@ -1,0 +1,119 @@
+"""Packages through dnf. A module stream chooses the branch, and versionlock holds the version."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..._errors import FleetError
+from ..._files import write_if_different
+from ..._hardware.text import read
+from ..part import Moves, Part
+from ..programs import attempt, run
+from .repositories import Repository
+
+_REPOS, _KEYS, _LOCKS = Path("/etc/yum.repos.d"), Path("/etc/pki/rpm-gpg"), Path("/etc/dnf/plugins/versionlock.list")
+_UNLOCKED = ("--assumeyes", "--disableplugin=versionlock")
+_STREAM = Path("/etc/dnf/modules.d/nvidia-driver.module")
+_NO_KERNEL = "--exclude=kernel,kernel-core,kernel-64k,kernel-64k-core"  # DKMS would bring the newest
+_LOCKER = "python3-dnf-plugin-versionlock"
+
+
+def installed() -> dict[str, dict[str, Any]]:
+    listing = run("rpm", "--query", "--all", "--queryformat=%{NAME}\\t%{VERSION}-%{RELEASE}\\t%{VENDOR}\\n")
+    return {row[0]: {"version": row[1], "maker": row[2]} for row in (line.split("\t") for line in listing.splitlines())}
+
+
+def held() -> list[str]:
+    return re.findall(r"(?m)^[^#!]\S*-[0-9]+:([^-\s]+)-", read(_LOCKS) or "")
+
+
+def repositories() -> list[str]:
+    texts = [read(path) or "" for path in _REPOS.glob("*.repo") if not path.name.startswith("accel-fleet-")]
+    enabled = [
+        each for text in texts for each in re.split(r"(?m)^\[", text) if not re.search(r"(?m)^enabled *= *0", each)
+    ]
+    return [url.rstrip("/") for each in enabled for url in re.findall(r"(?m)^baseurl *= *(\S+)", each)]
+
+
+def versions(name: str) -> set[str]:
+    return set(attempt("dnf", "repoquery", "--quiet", *_UNLOCKED, "--queryformat=%{version}", name).output.split())
+
+
+def offers(name: str) -> bool:
+    return bool(versions(name))
+
+
+def enrol(repository: Repository, key: bytes | None) -> None:
+    name = f"accel-fleet-{repository.name}"
+    lines = [f"[{name}]", f"name={name}", f"baseurl={repository.url}", "gpgcheck=0"]
+    if key:
+        write_if_different(_KEYS / name, key, mode=0o644)
+        # The toolkit's repository signs its index, and not every package.
+        lines[3:] = [
+            "gpgcheck=0\nrepo_gpgcheck=1" if repository.name == "toolkit" else "gpgcheck=1",
+            f"gpgkey=file://{_KEYS / name}",
+        ]
+    lines += ["includepkgs=dkms"] * (repository.name == "epel")
+    write_if_different(_REPOS / f"{name}.repo", "\n".join([*lines, ""]), mode=0o644)
+
+
+@contextlib.contextmanager
+def offering(part: Part, for_good: bool) -> Iterator[str]:
+    """Before the node is drained, another stream is only tried: an upgrade would follow it under running jobs."""
+    before = read(_STREAM)
+    try:
+        run("dnf", "makecache", "--assumeyes", *["--refresh"] * (not for_good))
+        if part.stream:
+            # Enabling leaves the packages as they are. It is refused while another stream is, hence the reset.
+            run("dnf", "module", "reset", "--assumeyes", part.stream.partition(":")[0])
+            run("dnf", "module", "enable", "--assumeyes", part.stream)
+        yield ""
+    finally:
+        if part.stream and not for_good and before:
+            write_if_different(_STREAM, f"{before}\n", mode=0o644)
+        elif part.stream and not for_good:
+            _STREAM.unlink(missing_ok=True)
+
+
+def forget(name: str) -> None:
+    if name == "nvidia":
+        attempt("dnf", "module", "reset", "--assumeyes", "nvidia-driver")
+    for path in (_REPOS / f"accel-fleet-{name}.repo", _KEYS / f"accel-fleet-{name}"):
+        path.unlink(missing_ok=True)
+
+
+def repair() -> None:
+    """dnf waits for its own lock, and repeats a transaction that was cut off."""
+
+
+def install(part: Part, version: str, moves: Moves, only_download: bool) -> None:
+    names = [*part.tools, *(f"{name}-{version}" for name in (*part.packages, *moves.following)), *[_LOCKER] * part.hold]
+    options = ("--allowerasing", "--setopt=install_weak_deps=False", *["--downloadonly"] * only_download)
+    run("dnf", "install", *_UNLOCKED, _NO_KERNEL, *options, *names)
+    left = [] if only_download else sorted(installed().keys() & moves.going)
+    if left and not attempt("rpm", "--erase", "--test", *left).code:  # else something needs them
+        run("dnf", "remove", *_UNLOCKED, "--noautoremove", *left)
+
+
+def hold(part: Part, version: str | None, members: Collection[str]) -> None:
+    """`members` may name packages that have just gone, whose locks go too."""
+    if version and _LOCKER not in installed():
+        run("dnf", "install", "--assumeyes", _LOCKER)
+    have = installed()
+    kept = [line for line in (read(_LOCKS) or "").splitlines() if re.sub(r"-[0-9]+:.*", "", line) not in members]
+    if _LOCKS.exists():
+        write_if_different(_LOCKS, "".join(f"{line}\n" for line in kept), mode=0o644)
+    if version:
+        run("dnf", "versionlock", "add", *(name for name in members if name in have))
+
+
+def remove(part: Part, only_check: bool) -> None:
+    needed = attempt("rpm", "--erase", "--test", *part.remove)
+    if needed.code:
+        raise FleetError(f"Other packages need the driver: {needed.last_words()} Remove them first.")
+    if not only_check:
+        run("dnf", "remove", *_UNLOCKED, "--noautoremove", *part.remove)

@@ -1,0 +1,223 @@
+"""The plan for NVIDIA's driver. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..._errors import FleetError
+from .. import platforms
+from ..packages import repositories
+from ..packages.versions import in_family, starts_with, upstream
+from ..part import Part
+from . import nvidia_names as names
+from .nvidia_names import Installed
+
+Record = Mapping[str, Any]
+
+PERSISTENCE, FABRIC = "nvidia-persistenced", "nvidia-fabricmanager"
+_NOUVEAU, _LOAD = "/etc/modprobe.d/accel-fleet-nouveau.conf", "/etc/modules-load.d/accel-fleet-nvidia.conf"
+_PERSISTENT = f"/etc/systemd/system/{PERSISTENCE}.service.d/accel-fleet.conf"
+_BLACKLIST = "blacklist nouveau\noptions nouveau modeset=0\n"
+FILES = (_NOUVEAU, _LOAD, _PERSISTENT)
+# Ubuntu's unit turns persistence off, and stops when nothing needs it.
+_PERSISTENT_TEXT = """[Unit]
+StopWhenUnneeded=false
+
+[Service]
+ExecStart=
+ExecStart=/usr/bin/nvidia-persistenced --user nvidia-persistenced --persistence-mode
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
+    have, asked = _installed(system), settings["driver_nvidia_version"] or ""
+    if settings["driver_state"] == "absent":
+        return _removal(have, system)
+    modules = settings["driver_nvidia_modules"]
+    fits = bool(have and starts_with(have.version, asked) and modules in ("auto", have.modules))
+    if have and settings["driver_nvidia_source"] not in ("auto", have.source) and have.source != "other":
+        raise FleetError(
+            f"The driver came from the source {have.source}, and mixing sources breaks it. Remove it first with "
+            "driver_state: absent, or leave driver_nvidia_source at auto."
+        )
+    if have and (have.source == "other" or (fits and system["os"] not in platforms.GPU_SYSTEMS)):
+        if not fits:
+            raise _foreign(have)
+        return _ending(Part("nvidia", f"keep {have.version} from {have.package}"), have.version, have.modules, system)
+    platforms.require(system, platforms.GPU_SYSTEMS, "NVIDIA's driver")
+    if have and fits and "nvidia" not in system["unfinished"]:
+        return _kept(have, system, settings)
+    return _install(cards, have, asked or (have.version if have else ""), system, settings)
+
+
+def _installed(system: Record) -> Installed | None:
+    packaged, loaded = names.installed(system["packages"]), system["loaded"]["nvidia"]
+    foreign = "a .run file" if system["has_run_file"] else "DGX OS" if system["is_dgx"] else None
+    if packaged and not foreign:
+        return packaged._replace(source=system["record"].get("nvidia", {}).get("source") or packaged.source)
+    if packaged:
+        return packaged._replace(source="other", package=str(foreign))
+    # A module that is loaded and no longer on disk is one that was removed.
+    if system["has_run_file"] or (system["built"]["nvidia"] and "nvidia" not in system["unfinished"]):
+        version, modules = loaded or ("", "")
+        return Installed(version, modules, "other", foreign or "an unknown source")
+    return None
+
+
+def _foreign(have: Installed) -> FleetError:
+    return FleetError(
+        f"The driver {have.version} came from {have.package}, and is not changed. Remove it by its own means "
+        "(nvidia-uninstall for a .run file), or ask for no other version or modules."
+    )
+
+
+def _ending(part: Part, version: str, modules: str, system: Record, is_new: bool = False) -> Part:
+    """With the reboot that is due, and what to verify."""
+    loaded, reboot = system["loaded"]["nvidia"], None
+    if loaded and version and (loaded[1] != modules or not starts_with(loaded[0], version)):
+        reboot = f"{' '.join(loaded)} is loaded, and {version} {modules} is installed"
+    if system["kernel"] != system["running_kernel"]:
+        return part._replace(pending=platforms.other_kernel(system), reboot=reboot)
+    if system["loaded"]["nouveau"] and (is_new or not loaded):
+        reboot = reboot or "nouveau is loaded"
+    if not (loaded or is_new or reboot):
+        reboot = f"{version} is installed, and not loaded"
+    if not version:  # a foreign driver that is not loaded, which a reboot would not mend
+        reboot = None
+    return part._replace(reboot=reboot, wanted=version, verified=True)
+
+
+def _fabric(source: str, branch: int, system: Record, settings: Record) -> list[str]:
+    own = platforms.filled(settings["driver_nvidia_fabric_packages"], system, branch)
+    if not (system["nvswitches"] or system["has_nvlink5"]):
+        return []
+    if not own and (system["os"], source) == ("debian12", "distribution"):
+        raise FleetError("This node has NVSwitches, and Debian has no fabric manager. Use the source nvidia.")
+    return own or names.fabric_packages(system["os"], source, branch)
+
+
+def _fabric_tools(system: Record) -> list[str]:
+    return ["nvlsm", "infiniband-diags"] * system["has_nvlink5"]
+
+
+def _repositories(source: str, system: Record, settings: Record) -> list[repositories.Repository]:
+    return repositories.needed("nvidia", system, settings) if source == "nvidia" else []
+
+
+def _kept(have: Installed, system: Record, settings: Record) -> Part:
+    """Only what it lacks is added."""
+    part, branch = Part("nvidia", f"keep {have.version} {have.modules}", family=names.FAMILY), int(have.version[:3])
+    fabric, packages = _fabric(have.source, branch, system, settings), system["packages"]
+    managers = [upstream(packages[name]["version"]) for name in packages if in_family(name, ["nvidia-fabric*manager*"])]
+    if fabric and have.version not in managers:
+        part = part._replace(
+            summary=f"{part.summary}, and install its fabric manager",
+            repositories=_repositories(have.source, system, settings),
+            packages=fabric,
+            tools=_fabric_tools(system),
+            disrupts=system["units"][FABRIC]["active"],
+        )
+    if part.packages or (settings["driver_nvidia_version"] and have.version not in system["held"]):
+        part = part._replace(version=have.version, hold=True)
+    if not system["built"]["nvidia"]:
+        if "dkms" not in have.package:
+            tools = [f"linux-modules-nvidia-{branch}-server{'-open' * (have.modules == 'open')}-{system['kernel']}"]
+            part = part._replace(tools=[*part.tools, *tools * platforms.uses_apt(system)])
+        else:
+            part = part._replace(
+                tools=[*part.tools, *platforms.headers(system, settings)], commands=[platforms.build(system)]
+            )
+        part = part._replace(summary=f"{part.summary}, and get its module for {system['kernel']}", modules=["nvidia"])
+    is_new = bool(part.modules)
+    part = _ending(part, have.version, have.modules, system, is_new)
+    if system["loaded"]["nouveau"] and part.reboot and system["files"][_NOUVEAU] is None:
+        part = part._replace(files={_NOUVEAU: _BLACKLIST}, commands=[*part.commands, *system["initramfs"]])
+    can_run = part.verified and not part.reboot
+    units = {name: system["units"][name] for name in (PERSISTENCE, *[FABRIC] * bool(fabric))}
+    services = [
+        name
+        for name, unit in units.items()
+        if (name == FABRIC and part.packages)
+        or (unit["exists"] and (not unit["enabled"] or (can_run and not unit["active"])))
+    ]
+    return part._replace(services=services)
+
+
+def _source(have: Installed | None, system: Record, settings: Record) -> str:
+    signed = settings["driver_nvidia_signed"]
+    source = (
+        have.source
+        if have
+        else settings["driver_nvidia_source"].replace("auto", "distribution" if signed else "nvidia")
+    )
+    if (system["os"], source) == ("rhel9", "distribution"):
+        raise FleetError("RHEL has no NVIDIA driver of its own. Set driver_nvidia_source to nvidia.")
+    if signed and not (system["os"].startswith("ubuntu") and source == "distribution"):
+        raise FleetError("Only Ubuntu's own archive has signed modules. Turn driver_nvidia_signed off for this node.")
+    return str(source)
+
+
+def _install(cards: Sequence[Record], have: Installed | None, version: str, system: Record, settings: Record) -> Part:
+    source, os_name = _source(have, system, settings), system["os"]
+    signed = settings["driver_nvidia_signed"] or bool(have and have.package.startswith("linux-"))
+    is_debians = (os_name, source) == ("debian12", "distribution")
+    version = version or str(names.DEBIAN_BRANCH if is_debians else names.DEFAULT_BRANCH)
+    branch, ids = int(version[:3]), [card["pci"]["device_id"] for card in cards]
+    modules = names.modules_for(ids, branch, settings["driver_nvidia_modules"], have and have.modules)
+    own = platforms.filled(settings["driver_nvidia_packages"], system, branch)
+    packages = own or names.driver_packages(os_name, source, branch, modules, signed)
+    other = names.driver_packages(os_name, source, branch, "proprietary" if modules == "open" else "open", signed)
+    fabric = _fabric(source, branch, system, settings)
+    if signed:
+        tools = [f"linux-modules-nvidia-{branch}-server{'-open' * (modules == 'open')}-{system['kernel']}"]
+    else:
+        tools = [*platforms.headers(system, settings), "dkms", *[PERSISTENCE] * is_debians]
+    displaced = [*other, *([have.package] if have and have.modules != modules else ())]
+    files = {_NOUVEAU: _BLACKLIST, _LOAD: "nvidia-uvm\n" + "ib_umad\n" * system["has_nvlink5"]}
+    verb = f"replace {have.version} {have.modules} by" if have else "install"
+    part = Part(
+        "nvidia",
+        f"{verb} {version} {modules}, from the source {source}",
+        repositories=[*_repositories(source, system, settings), *repositories.for_dkms(system, settings)],
+        components=("contrib", "non-free", "non-free-firmware")
+        if is_debians
+        else ("contrib",) * (os_name == "debian12"),
+        stream=f"nvidia-driver:{branch}-{'open' if modules == 'open' else 'dkms'}" if os_name == "rhel9" else None,
+        tools=[*tools, *_fabric_tools(system)],
+        packages=[*packages, *fabric],
+        version=version,
+        family=names.FAMILY,
+        replaces=[name for name in dict.fromkeys(displaced) if name in system["packages"] and name not in packages],
+        # Unheld, NVIDIA's packages follow the newest branch, and the fabric manager drifts from the driver.
+        hold=bool(settings["driver_nvidia_version"] or source == "nvidia" or fabric),
+        files={**files, **({_PERSISTENT: _PERSISTENT_TEXT} if os_name.startswith("ubuntu") else {})},
+        commands=[*[platforms.build(system)] * (not signed), *system["initramfs"]],
+        modules=["nvidia", *files[_LOAD].split()],
+        services=[PERSISTENCE, *[FABRIC] * bool(fabric)],
+        source=source,
+        disrupts=bool(system["loaded"]["nvidia"]),
+    )
+    return _ending(part, version, modules, system, is_new=True)
+
+
+def _removal(have: Installed | None, system: Record) -> Part:
+    if have and have.source == "other":
+        raise _foreign(have)
+    added = [name for name in system["record"].get("nvidia", {}).get("added", ()) if in_family(name, names.FAMILY)]
+    remove = sorted({*names.members(system["packages"]), *added} & system["packages"].keys())
+    files = {path: None for path in FILES if system["files"][path] is not None}
+    loaded, has_work = system["loaded"]["nvidia"], bool(remove or files or "nvidia" in system["record"])
+    return Part(
+        "nvidia",
+        "remove the driver" if has_work else "no driver is installed",
+        family=names.FAMILY,
+        remove=remove,
+        files=dict.fromkeys(FILES) if has_work else {},
+        commands=system["initramfs"] * has_work,
+        disrupts=bool(loaded and has_work),
+        reboot=loaded and f"{loaded[0]} is loaded, and no driver is installed",
+    )

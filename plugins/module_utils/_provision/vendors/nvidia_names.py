@@ -1,0 +1,150 @@
+"""What NVIDIA's cards can use, and what its packages are called. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from ..._errors import FleetError
+from ..packages.versions import in_family, numbers, upstream
+
+DEFAULT_BRANCH, OLDEST_BRANCH, DEBIAN_BRANCH = 580, 535, 535
+_OPEN_BY_DEFAULT, _FABRIC_RENAMED, _DRIVER_RENAMED, _OPEN_ONLY = 560, 580, 590, 615
+FAMILY = (
+    *("*nvidia*", "libcuda*", "cuda-drivers*", "libnvsdm*", "libxnvctrl*", "libnvcuvid*", "libnvoptix*"),
+    *("glx-alternative-*", "glx-diversions", "update-glx"),  # Debian's driver brings these
+)
+
+
+class Generation(NamedTuple):
+    name: str
+    first_branch: int = 0
+    last_branch: int = 9999
+    modules: tuple[str, ...] = ("open", "proprietary")
+
+
+_OLD = Generation("Maxwell, Pascal or Volta", last_branch=580, modules=("proprietary",))
+# Device ids rise with the generations, which is all that a node without a driver can tell.
+_GENERATIONS = (
+    (0x0000, Generation("Kepler or older", last_branch=470, modules=("proprietary",))),
+    (0x1340, _OLD),
+    (0x1E00, Generation("Turing to Hopper")),
+    (0x2900, Generation("Blackwell", 570, modules=("open",))),
+    (0x2E00, Generation("later Blackwell", 580, modules=("open",))),
+)
+_GRACE_HOPPER = Generation("Grace Hopper", modules=("open",))
+
+
+def generation(device_id: str) -> Generation:
+    if device_id in ("2342", "2348"):
+        return _GRACE_HOPPER
+    return [each for first, each in _GENERATIONS if int(device_id, 16) >= first][-1]
+
+
+def modules_for(device_ids: Collection[str], branch: int, asked: str, installed: str | None) -> str:
+    """Open or proprietary. Refuses what the cards cannot use."""
+    cards = sorted(set(map(generation, device_ids)))
+    for card in cards:
+        first = max(card.first_branch, OLDEST_BRANCH)
+        if first > card.last_branch:
+            raise FleetError(
+                f"A {card.name} card needs branch {card.last_branch}, which is too old. Install it yourself."
+            )
+        if not first <= branch <= card.last_branch:
+            span = f"{first} to {card.last_branch}" if card.last_branch < 9999 else f"{first} or later"
+            raise FleetError(f"Branch {branch} is not for a {card.name} card. Set driver_nvidia_version to {span}.")
+    possible = [kind for kind in ("open", "proprietary") if all(kind in card.modules for card in cards)]
+    if not possible:
+        raise FleetError(f"No driver serves both {' and '.join(card.name for card in cards)} cards. Move some of them.")
+    if asked == "proprietary" and branch >= _OPEN_ONLY:
+        raise FleetError(
+            f"There are no proprietary modules from branch {_OPEN_ONLY} on. Choose open, or an older branch."
+        )
+    if asked not in ("auto", *possible):
+        raise FleetError(f"These cards cannot use the {asked} modules. Set driver_nvidia_modules to {possible[0]}.")
+    usual = "open" if branch >= _OPEN_BY_DEFAULT else "proprietary"
+    return next(
+        kind for kind in (asked, "open" * (branch >= _OPEN_ONLY), installed, usual, *possible) if kind in possible
+    )
+
+
+def driver_packages(os_name: str, source: str, branch: int, modules: str, signed: bool = False) -> list[str]:
+    is_open = modules == "open"
+    if os_name == "rhel9":
+        return ["kmod-nvidia-open-dkms" if is_open else "kmod-nvidia-latest-dkms", "nvidia-driver-cuda"]
+    if os_name == "debian12" and source == "nvidia":
+        return ["nvidia-kernel-open-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-driver-cuda"]
+    if os_name == "debian12":
+        return ["nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-smi", "libcuda1"]
+    if source == "distribution":
+        return [
+            f"nvidia-headless{'-no-dkms' * signed}-{branch}-server{'-open' * is_open}",
+            f"nvidia-utils-{branch}-server",
+        ]
+    if is_open and branch < _OPEN_BY_DEFAULT:
+        return [f"nvidia-driver-{branch}-open"]
+    return [("nvidia-open" if is_open else "cuda-drivers") + f"-{branch}" * (branch < _DRIVER_RENAMED)]
+
+
+def fabric_packages(os_name: str, source: str, branch: int) -> list[str]:
+    if source == "nvidia" and branch >= _FABRIC_RENAMED:
+        return ["nvidia-fabricmanager", "libnvidia-nscq"]
+    return [
+        "nvidia-fabric-manager" if os_name == "rhel9" else f"nvidia-fabricmanager-{branch}",
+        f"libnvidia-nscq-{branch}",
+    ]
+
+
+class Installed(NamedTuple):
+    version: str
+    modules: str
+    source: str  # nvidia, distribution or other
+    package: str
+
+
+_MODULE_PACKAGE = re.compile(
+    r"nvidia-dkms(-[0-9]+)?(-server)?(-open)?|nvidia(-tesla(-[0-9]+)?)?(-open)?-kernel(-open)?-dkms"
+    r"|linux-modules-nvidia-[0-9]+-.*|a?kmod-nvidia.*"
+)
+
+
+def members(packages: Mapping[str, Any]) -> list[str]:
+    """The driver's own packages. Ubuntu's kernels and CUDA's tools have nvidia in their names too.
+
+    libxnvctrl has a driver's version, but works with any, and browsers need it.
+    """
+    return [
+        name
+        for name, package in packages.items()
+        if re.match(r"linux-(modules|objects)-nvidia-[0-9]{3}-", name)
+        or (
+            in_family(name, FAMILY)
+            and not name.startswith("libxnvctrl")
+            and re.match(r"[3-9][0-9]{2}\.[0-9]", upstream(package["version"]))
+        )
+    ]
+
+
+def installed(packages: Mapping[str, Any]) -> Installed | None:
+    # Ubuntu leaves an old branch's package behind, empty, when it moves its users on.
+    name = max(
+        filter(_MODULE_PACKAGE.fullmatch, packages),
+        key=lambda each: ("dkms" in each, numbers(upstream(packages[each]["version"])), numbers(each)),
+        default=None,
+    )
+    if not name:
+        return None
+    # Ubuntu's signed modules have the kernel's version.
+    common = sorted((each for each in packages if each.startswith("nvidia-kernel-common-")), reverse=True)
+    package = packages[common[0] if common and name.startswith("linux-") else name]
+    source = "nvidia"
+    if re.search(r"~gpu|ppa", package["version"]) or "fusion" in package["maker"].lower() or name.startswith("akmod"):
+        source = "other"
+    elif (
+        re.search(r"-server|^linux-", name)
+        or re.search(r"ubuntu0\.", package["version"])
+        or "debian" in package["maker"].lower()
+    ):
+        source = "distribution"
+    return Installed(upstream(package["version"]), "open" if "open" in name else "proprietary", source, name)

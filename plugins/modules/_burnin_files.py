@@ -1,0 +1,57 @@
+#!/usr/bin/python
+# Copyright: The accel.fleet maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _burnin_files
+short_description: Pack a burn-in job's files for the controller (private)
+version_added: 0.1.0
+author: The accel.fleet maintainers (@accel-fleet)
+description: Private to the collection's roles. It may change in any release.
+extends_documentation_fragment:
+  - accel.fleet._state
+options:
+  job_id:
+    description: The job.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Read a job's files
+  accel.fleet._burnin_files:
+    job_id: acceptance
+"""
+
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible import finish, state_options
+from ..module_utils._burnin import formats
+from ..module_utils._burnin.run import transfer
+from ..module_utils._burnin.run.capturing import save_capture
+from ..module_utils._burnin.run.jobs import Job
+from ..module_utils._errors import explaining_os_errors
+
+
+def collect(state_dir: str, job_id: str) -> dict[str, object]:
+    job = Job.named(Path(state_dir), job_id)
+    job.recover()
+    # A runner that died, as in a reboot, has left no capture. This one has the kernel's lines from that boot.
+    if (job.report() or {}).get("verdict") == "fail" and (spec := formats.load_spec(job.spec)):
+        save_capture(job, spec)
+    with explaining_os_errors("Run as root."):
+        files, review = transfer.pack(job)
+    return {"changed": False, "files": files, "review": review}
+
+
+def main() -> None:
+    module = AnsibleModule({"job_id": {"type": "str", "required": True}, **state_options()})
+    finish(module, lambda: collect(module.params["state_dir"], module.params["job_id"]))
+
+
+if __name__ == "__main__":
+    main()

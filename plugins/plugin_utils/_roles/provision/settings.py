@@ -1,0 +1,38 @@
+"""The variables of the three provisioning roles, as the node's module takes them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ....module_utils._errors import FleetError
+from ....module_utils._provision import settings as checks
+from ..._settings import Settings
+from ..._values import validated
+
+
+def for_node(settings: Settings, goes_out: bool = False) -> dict[str, Any]:
+    values = settings.options("", checks.SPEC)
+    for name, value in values.items():
+        if isinstance(value, float) and "version" in name:
+            raise FleetError(f"{name} is the number {value}, which may have lost a zero. Put it in quotes.")
+    for name in ("provision_slurm", "container_runtime_default"):
+        values[name] = {"auto": "auto", "true": True, "false": False}[settings.mode(name)]
+    values["provision_drain"] = values["provision_drain"] or "none"  # YAML reads `no` and `off` as false
+    roles = [name for name in ("driver", "container_runtime") if settings.switch(f"provision_{name}")]
+    return {**checks.checked(validated(checks.SPEC, values, "variables")), "roles": roles, "closes": goes_out}
+
+
+def batch_size(settings: Settings, hosts: int) -> int:
+    value = settings.get("provision_batch_size")
+    size = re.fullmatch(r"([1-9][0-9]*) *(%?)", str(value).strip())
+    if not size:
+        raise FleetError(f"provision_batch_size is {value!r}. Give a number of nodes, or a share such as 10%.")
+    return max(1, hosts * int(size[1]) // 100) if size[2] else int(size[1])
+
+
+def most_failures(settings: Settings) -> int:
+    value = settings.get("provision_max_failures")
+    if not str(value).strip().isdecimal():
+        raise FleetError(f"provision_max_failures is {value!r}. Give a number of nodes, from 0.")
+    return int(value)

@@ -1,0 +1,48 @@
+"""What a run prints: a line for each phase, and its closing lines. Equal messages are said once, with their hosts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from ...module_utils._wording import causes, counted, without_controls
+from .step import Step
+from .store import HostRecord, RunRecord
+
+_MOST_REPEATS = 3
+SEE_SUMMARY = "It failed for the same reason as other hosts. The summary of this run gives that reason."
+
+
+def say(step: Step, *lines: str) -> None:
+    if lines:
+        step.display("\n".join(without_controls(line) for each in lines for line in each.split("\n")))
+
+
+def failures(run: RunRecord, hosts: Mapping[str, HostRecord]) -> list[str]:
+    """Return a line for each cause of failure, and tell the hosts that share a common one not to repeat it."""
+    problems = {host: run.refusal or record.problem or "" for host, record in hosts.items()}
+    counts = Counter(filter(None, problems.values()))
+    lines = [run.refusal] if run.refusal else causes({host: text for host, text in problems.items() if text})
+    said = " ".join(lines)
+    for host, record in hosts.items():
+        record.shares_problem = counts[problems[host]] > _MOST_REPEATS and problems[host] in said
+    return [f"{counted(sum(counts.values()), 'host')} failed.", *lines] if counts else []
+
+
+def summarize(step: Step, run: RunRecord, hosts: Mapping[str, HostRecord]) -> None:
+    """Print the failures now. This is for the roles that have no closing table."""
+    lines = failures(run, hosts)
+    if any(record.shares_problem for record in hosts.values()):
+        say(step, *lines)
+
+
+def close(step: Step, run: RunRecord, hosts: Mapping[str, HostRecord], lines: Sequence[str]) -> None:
+    """Keep the lines for the step `show`, which follows the hosts' results."""
+    run.closing_lines = list(lines)
+    if all(record.is_unreachable for record in hosts.values()):  # then no host may be left to take that step
+        show(step, run, hosts)
+
+
+def show(step: Step, run: RunRecord, _hosts: Mapping[str, HostRecord]) -> None:
+    say(step, *run.closing_lines)
+    run.closing_lines = []

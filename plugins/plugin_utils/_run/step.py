@@ -1,0 +1,78 @@
+"""What a step is given: its host, that host's settings, the way to reach it, and the play around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from ...module_utils._errors import FleetError
+from ...module_utils._records import Facts
+from .._settings import Settings
+from .remote import Remote, succeeded
+
+
+class Refusal(FleetError):
+    """Nothing more is done in this run, for any host."""
+
+
+class Play(NamedTuple):
+    hosts: Sequence[str]  # those that are being worked on now
+    remaining: Sequence[str]  # also those of later `serial` batches
+    everyone: Sequence[str]  # also those that have failed
+    strategy: str = "linear"
+    task_timeout: int = 0
+    folder: Path = Path()  # the playbook's
+
+    @property
+    def is_in_lockstep(self) -> bool:
+        return self.strategy.endswith(("linear", "debug"))
+
+
+@dataclass
+class Step:
+    """For a fleet step, `host` is the one that Ansible runs it on."""
+
+    host: str
+    address: str
+    settings: Settings
+    remote: Remote
+    play: Play
+    scratch: Path
+    display: Callable[[str], None]
+    warn: Callable[[str], None]
+    check_mode: bool = False
+    batch: int | None = None
+    delegate: str | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # the task's
+    variables: Mapping[str, Any] = field(default_factory=dict)  # for Ansible's own, which are no settings
+    gathered: dict[str, Any] = field(default_factory=dict)  # shared by the roles that take steps within one task
+
+    def names(self, hostname: str | None) -> list[str]:
+        """Return the names by which the host's Node is found, best first."""
+        return [name for name in (hostname, self.host, self.address) if name]
+
+    def gather(self) -> Facts:
+        """Read the host's facts, once in a task."""
+        if not self.gathered:
+            try:
+                self.gathered.update(succeeded(self.remote.call("gpu_facts", self.settings.node_options())))
+            except FleetError as error:
+                self.gathered["error"] = error
+        if "error" in self.gathered:
+            raise self.gathered["error"]
+        return cast("Facts", self.gathered["ansible_facts"]["accelerators"])
+
+    def cached_facts(self, switch: str) -> Facts | None:
+        """Return the facts of an earlier task, if that variable says not to gather."""
+        if self.gathered or self.settings.switch(switch):
+            return None
+        return cast("Facts | None", self.variables.get("ansible_facts", {}).get("accelerators"))
+
+    def refuse_timeout_under(self, seconds: float, work: str) -> None:
+        if 0 < self.play.task_timeout < seconds:
+            raise Refusal(
+                f"Ansible's task_timeout is {self.play.task_timeout} s, and {work} can take {seconds:.0f} s in one "
+                "task. Raise it, or set ANSIBLE_TASK_TIMEOUT=0."
+            )

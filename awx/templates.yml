@@ -25,7 +25,7 @@ controller_templates:
           required: true
 
   - name: Accelerators - report
-    description: Every card, and the odd ones out
+    description: Every card, and the outliers
     playbook: awx/report.yml
     survey_spec:
       name: Report
@@ -102,7 +102,7 @@ controller_templates:
           required: true
 
   - name: Accelerators - hold
-    description: Hold idle cards, and give way to real work
+    description: Hold idle cards, and yield to real work
     playbook: awx/hold.yml
     survey_spec:
       name: Hold

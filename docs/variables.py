@@ -24,6 +24,16 @@ These feed every role:
 | `accel_fleet_root` | `/` | Where a host's `/sys`, `/proc` and `/dev` are read |
 | `accel_fleet_state_dir` | `/var/lib/accel-fleet` | Where a host keeps its verdicts, holds and runtime |
 | `accel_fleet_pool` | | The pool in labels, metrics and reports |
+| `accel_fleet_kubernetes` | `auto` | Whether the host is a Kubernetes Node. With `false`, no playbook touches a Node for it |
+| `accel_fleet_cluster` | | The [credentials](cluster.md) of the host's cluster |
+| `accel_fleet_apply_hosts` | The controller | The hosts that reach the cluster. The first one that answers is used |
+| `accel_fleet_node_name` | Found by name or address | The name of the host's Node |
+| `accel_fleet_slurm` | `auto` | Whether to drain the node in Slurm. `auto` does where it has `scontrol` |
+| `accel_fleet_expect` | | What the host [must have](labels.md#expectations) |
+
+A role's own variable wins where it is set, and an empty one counts as not set. The exception is
+`node_agent_monitoring_dir`, where empty turns those files off. A variable that has a role's prefix and that no role
+knows gets a warning with the nearest name.
 
 [Troubleshooting](troubleshooting.md#a-setting-is-refused-or-misread) says which spellings are taken, and the limits.
 """

@@ -1,4 +1,4 @@
-"""`make bench`, or some of them: make bench BENCH="facts step playbook scale output report agent life way jobs"."""
+"""`make bench`, or some of them: make bench BENCH="site judge". BENCHMARKS has their names."""
 
 from __future__ import annotations
 
@@ -8,16 +8,20 @@ import tempfile
 from pathlib import Path
 
 from ..lab.paths import BUILD
-from . import agent, burnin, facts, holder, labels, scale
+from . import agent, burnin, facts, holder, labels, runs, scale
 from .measuring import REPEATS
 
 BENCHMARKS = {
     "facts": facts.beside_the_release,
     "step": labels.label_step,
     "playbook": labels.label_playbook,
+    "site": runs.unchanged_site,
+    "update": runs.rolling_update,
+    "waves": runs.burn_in_waves,
     "scale": scale.label_growth,
     "output": burnin.engine_output,
     "report": burnin.fleet_report,
+    "judge": burnin.judging_memory,
     "agent": agent.beside_nvitop,
     "life": agent.long_life,
     "way": holder.giving_way,

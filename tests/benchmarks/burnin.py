@@ -77,3 +77,24 @@ def fleet_report(folder):
         if shutil.which("chromium"):
             report("  starting Chromium and drawing the page", _page_seconds(page, folder / "browser"), "s")
     report("1000 nodes / 125 nodes", statistics.median(times[1000]) / statistics.median(times[125]), "x", "under 10")
+
+
+_JUDGE = """
+import pathlib, resource, sys
+from plugins.plugin_utils._burnin import fleet, reports
+folder = pathlib.Path(sys.argv[1])
+judged = fleet.judge_folder(folder, {}, 50, 8)
+reports.write(folder, judged, False)
+print(judged.counts["pass"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def judging_memory(folder, nodes=10000):
+    print(f"Judging and reporting {nodes:,} nodes of 8 cards, in a process of its own")
+    collected.fleet(folder / "large", nodes, batches=300)
+    start = time.perf_counter()
+    passed, kib = map(int, subprocess.check_output([sys.executable, "-c", _JUDGE, folder / "large"]).split())
+    if passed < 0.8 * nodes:
+        sys.exit(f"Only {passed} nodes passed.")
+    report("time", time.perf_counter() - start, "s")
+    report("peak memory", kib * 1024 / 1e6, "MB", "under 600")

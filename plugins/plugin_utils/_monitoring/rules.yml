@@ -63,7 +63,7 @@ groups:
         annotations:
           summary: The node {{ $labels.node }} has a burn-in failure that no retest has cleared.
       - alert: AccelFleetCardUnreadable
-        expr: accel_fleet_card_health{health="unknown"} unless on (node, uuid) accel_fleet_card_finding{code=~"passthrough|not_assessed"}
+        expr: accel_fleet_card_health{health="unknown"} unless on (node, uuid) accel_fleet_card_finding{code=~"passthrough|not_assessed|burnin_error"}
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -91,7 +91,7 @@ argument_specs:
         description: The node's name in Slurm. By default its short hostname.
         type: raw
       burnin_poll_interval:
-        description: The time between two looks at a burning node.
+        description: The time between two polls of a burning node.
         type: raw
       burnin_patience:
         description: How long to wait for a node after its job should have ended, as it may be restarting.

@@ -2,7 +2,7 @@
 # The types are raw because the role checks the values itself, as text too.
 argument_specs:
   main:
-    short_description: Report every accelerator of a fleet, and the odd ones out
+    short_description: Report every accelerator of a fleet, and the outliers
     description: Prints tables, and writes JSON, CSV and an HTML page on the controller. See C(docs/report.md).
     options:
       fleet_report_dir:
@@ -23,6 +23,6 @@ argument_specs:
         type: raw
         default: true
       fleet_report_notes:
-        description: Lines about the host, which are listed among the odd ones out.
+        description: Lines about the host, which are listed among the outliers.
         type: raw
         default: []

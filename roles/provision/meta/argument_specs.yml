@@ -15,7 +15,7 @@ argument_specs:
         description: How many nodes are changed at a time, or a share such as V(10%).
         type: raw
       provision_max_failures:
-        description: The roll stops when more nodes than this have failed, or are closed and await a reboot.
+        description: The rolling update stops when more nodes than this have failed, or are out of service until a reboot.
         type: raw
       provision_drain:
         description: How a node in use is emptied, by V(wait), V(kubectl) or V(slurm). With V(none) it is left unchanged.
@@ -36,7 +36,7 @@ argument_specs:
         description: The command that reboots it. By default C(shutdown -r).
         type: raw
       provision_restart_engine:
-        description: Whether a container engine may be restarted.
+        description: Whether a container runtime may be restarted.
         type: raw
       provision_repositories:
         description: Another C(url) or C(key) for V(nvidia), V(toolkit), V(amd) or V(epel).

@@ -1,0 +1,101 @@
+"""What whole playbooks cost on the controller: an unchanged site, and batches as the fleet grows."""
+
+from __future__ import annotations
+
+import resource
+import statistics
+from typing import NamedTuple
+
+from ..lab.cluster import running_cluster
+from ..lab.fleet import Fleet
+from ..lab.sim import machines
+from .measuring import REPEATS, report, succeed
+
+# Provisioning must not run on this machine, so the hosts of that benchmark get this in place of their Python. It answers
+# every module as a node does that needs a new driver, which leaves the controller's own work to be measured.
+_ANSWERING_NODE = """#!/bin/sh
+cat > /dev/null
+echo '{"changed": true, "hostname": "node", "has_work": true, "disrupts": true, "plan": {"nvidia": {"summary": "new"}},
+"files": [], "reboot": [], "pending": [], "workloads": [], "faults": [], "left": [], "reasons": [], "was_out": false,
+"restarts_runtime": false, "has_kubelet": false, "is_unfinished": false, "is_drained": false, "foreign_drain": null}'
+"""
+
+
+class Cost(NamedTuple):
+    cpu: float
+    output: str
+
+    @property
+    def lines(self):
+        return self.output.count("\n")
+
+
+def cost(run):
+    """The CPU time of the controller and the simulated hosts together, without detached burns."""
+
+    def used():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before, done = used(), run()
+    succeed(done)
+    return Cost(used() - before, done.stdout)
+
+
+def unchanged_site(folder, hosts=100):
+    print(f"An unchanged site without the agent, on {hosts} hosts of one card, 5 forks, pipelining")
+    with running_cluster(folder / "site-cluster") as cluster:
+        fleet = Fleet(folder / "site", cluster)
+        for n in range(hosts):
+            fleet.add(f"host-{n:03}", machines.h100(1, has_binding=True))
+
+        def site():
+            return fleet.playbook("accel.fleet.site", site_agent=False)
+
+        succeed(site())
+        rounds = [
+            (cost(lambda: fleet.tasks("all", [{"ansible.builtin.ping": {}}])), cost(site)) for _n in range(REPEATS)
+        ]
+    ping, last = rounds[-1]
+    if last.output.count("changed=0") != hosts or "Next: " not in last.output.partition("PLAY RECAP")[0][-400:]:
+        raise SystemExit(last.output[-3000:])
+    report("CPU of one ping", ping.cpu, "s")
+    report("CPU of the site / ping", statistics.median(run.cpu / ping.cpu for ping, run in rounds), "x", "at most 2")
+    report("lines", last.lines, "", f"at most {8 * hosts + 60}")
+
+
+def _growth(title, costs):
+    print(title)
+    (small, few), (large, many) = costs.items()
+    for hosts, each in costs.items():
+        report(f"{hosts} hosts: CPU", each.cpu, "s")
+        report(f"{hosts} hosts: lines", each.lines, "")
+    report(f"{large} / {small} hosts: CPU", many.cpu / few.cpu, "x", f"about {large // small}")
+    report(f"{large} / {small} hosts: lines", many.lines / few.lines, "x", f"about {large // small}")
+
+
+def rolling_update(folder, sizes=(20, 200)):
+    costs = {}
+    for hosts in sizes:
+        fleet = Fleet(folder / f"update-{hosts}")
+        python = fleet.folder / "python"
+        python.write_text(_ANSWERING_NODE)
+        python.chmod(0o755)
+        answering = {"ansible_connection": "local", "ansible_python_interpreter": str(python)}
+        fleet.hosts = {f"host-{n:03}": answering for n in range(hosts)}
+        costs[hosts] = cost(lambda fleet=fleet: fleet.playbook("accel.fleet.provision", provision_kubernetes=False))
+        if f"Batch {hosts // 2} of {hosts // 2}" not in costs[hosts].output:
+            raise SystemExit(costs[hosts].output[-3000:])
+    _growth("Provisioning in batches of 2: the controller alone, with hosts that only answer", costs)
+
+
+def burn_in_waves(folder, sizes=(20, 200)):
+    costs = {}
+    settings = {"duration": 2, "sample_interval": 0.3, "poll_interval": 2, "thresholds": {"min_duration": 1}}
+    settings = {f"burnin_{name}": value for name, value in {**settings, "max_nodes": 5, "kubernetes": False}.items()}
+    for hosts in sizes:
+        fleet = Fleet(folder / f"waves-{hosts}")
+        for n in range(hosts):
+            fleet.add(f"host-{n:03}", machines.h100(1, has_binding=True))
+        costs[hosts] = cost(lambda fleet=fleet: fleet.playbook("accel.fleet.burnin", **settings))
+    _growth("Burn-in in waves of 5, on simulated hosts of one card", costs)

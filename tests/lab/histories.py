@@ -1,0 +1,171 @@
+"""One node with its Kubernetes Node and its Slurm node, and all that can happen to them, without Ansible or a server.
+
+The node's state, the judge, and the decisions for Kubernetes and Slurm are the product's own. What the two schedulers
+do with a request is modelled here, and tests/integration checks that against the real ones.
+"""
+
+from __future__ import annotations
+
+import copy
+import shutil
+import time
+
+from ...plugins.module_utils._burnin import ledger as burns
+from ...plugins.module_utils._burnin.judge.verdict import judge
+from ...plugins.module_utils._cluster import marks
+from ...plugins.module_utils._cluster.nodes import Node
+from ...plugins.module_utils._node import availability, latch, state
+from ...plugins.module_utils._node.slurm import State
+from ...plugins.module_utils._node.stored import NodeState
+from . import collected
+
+HOUR = 3600
+_JOB, _EVIDENCE = collected.node(3, batches=10)
+
+
+class Slurm:
+    def __init__(self):
+        self.flags, self.reason = set(), ""
+
+    def state(self):
+        return State(frozenset(self.flags), self.reason)
+
+    def update(self, *settings):
+        values = dict(each.split("=", 1) for each in settings)
+        if values["State"] == "RESUME":
+            self.flags = set()
+        else:
+            self.flags = self.flags - {"DRAIN"} if values["State"] == "UNDRAIN" else self.flags | {values["State"]}
+        self.reason = values.get("Reason", self.reason) if self.flags else ""
+
+    def register(self):
+        """slurmd starts, with ReturnToService=2."""
+        self.flags -= {"DOWN"}
+        self.reason = self.reason if self.flags else ""
+
+
+class Server:
+    def __init__(self, folder, name="one"):
+        self.root, self.state_dir = folder / name, folder / name / "state"
+        self.cards, self.excluded, self.slurm = copy.deepcopy(_JOB["cards"]), set(), Slurm()
+        self.node = Node(name, "", "", {}, {}, (), [])
+        for position, card in enumerate(self.cards):
+            card["uuid"] = f"GPU-{name}-{position}"
+        (self.root / "sys/class/dmi/id").mkdir(parents=True)
+        (self.root / "sys/class/dmi/id/product_uuid").write_text(name)
+
+    def visible(self):
+        return [card for card in self.cards if card["pci"]["address"] not in self.excluded]
+
+    def exclude(self, position):
+        address = self.cards[position]["pci"]["address"]
+        self.excluded.add(address)
+        (self.root / "sys/bus/pci/devices" / address / "vendor").mkdir(parents=True, exist_ok=True)
+
+    def include_all(self):
+        self.excluded.clear()
+        shutil.rmtree(self.root / "sys/bus", ignore_errors=True)
+
+    def state(self):
+        return NodeState(self.root, self.state_dir, self.visible())
+
+    def status(self):
+        return self.state().status()
+
+    def owners(self):
+        return [reason["owner"] for reason in self.status().reasons]
+
+    def shown(self, is_fresh=True):
+        status = self.state().latch()
+        return marks.Shown.of(status.burnin, status.service, is_fresh)
+
+    def taints(self):
+        return sorted(taint["key"].partition("/")[2] for taint in self.node.taints)
+
+    def apply(self, **wish):
+        node, plan = self.node, marks.plan(self.node, marks.Wish(**wish), time.time())
+        merged = {
+            part: {key: value for key, value in {**getattr(node, part), **plan.patch.get(part, {})}.items() if value}
+            for part in ("labels", "annotations")
+        }
+        self.node = node._replace(**merged, taints=node.taints if plan.taints is None else plan.taints)
+        if plan.cordon is not None:
+            self.node = self.node._replace(is_cordoned=plan.cordon, is_cordoned_by_another=False)
+
+    def kubectl_cordon(self, is_cordoned):
+        if self.node.is_cordoned != is_cordoned:
+            self.node = self.node._replace(is_cordoned=is_cordoned, is_cordoned_by_another=is_cordoned)
+
+    def _remember(self, shown):
+        if forgotten := marks.forgotten_failure(self.node, shown):
+            self.state().change(lambda entered: latch.take_over(entered, forgotten["stamp"], forgotten["text"]))
+
+    def label(self):
+        """The label playbook."""
+        shown = self.shown()
+        self.apply(status=shown)
+        self._remember(shown)
+        availability.sync(self.state(), self.slurm)
+
+    def reserve(self, job_id):
+        self._remember(self.shown())
+        self.apply(burning={job_id: round(time.time()) + HOUR})
+        availability.sync(self.state(), self.slurm, {job_id: HOUR})
+
+    def abandon(self, job_id):
+        availability.sync(self.state(), self.slurm, {job_id: None})
+        self.apply(burning={job_id: None})
+
+    def burn(self, job_id, seconds=600, wrong=(), only=None, settings=(), overrider=None):
+        """The burnin playbook. `wrong` and `only` are UUIDs. Returns the job, its evidence and its result."""
+        self.reserve(job_id)
+        cards = [card for card in self.visible() if only is None or card["uuid"] in only]
+        job, evidence = copy.deepcopy((_JOB, _EVIDENCE))
+        left_out = [card["pci"]["address"] for card in self.visible() if card not in cards]
+        job.update(job_id=job_id, cards=cards, left_out=left_out, boot_id=None)
+        job["settings"].update(settings)
+        job["stages"][0].update(duration=seconds, cards=list(range(len(cards))))
+        evidence["cards"], evidence["after"]["devices"] = evidence["cards"][: len(cards)], cards
+        for card, seen in zip(cards, evidence["cards"]):
+            seen["runs"]["0"]["work"].update(errors=int(card["uuid"] in wrong), seconds_accepted=None)
+            seen["runs"]["0"]["seconds"] = seconds
+        node = self.state()
+        node.change(lambda entered: job.update(history=burns.open_job(entered, job, node.live(entered), time.time())))
+        result = judge(job, evidence)
+        node.change(lambda entered: burns.record(entered, job, result))
+        if overrider:
+            node.change(lambda entered: latch.override_loss(entered, node.live(entered), overrider, time.time()))
+        shown = self.shown()
+        availability.sync(node, self.slurm, {job_id: None})
+        self.apply(status=shown, burning={job_id: None})
+        return job, evidence, result
+
+    def judge_again(self, job, evidence, earlier, review):
+        result = judge(job, evidence, review)
+        self.state().change(lambda entered: burns.record(entered, job, result, earlier))
+        return result
+
+    def begin_provisioning(self):
+        state.save(self.state_dir / "provision/run.json", {"is_closed": True, "machine": self.state().ids})
+        self.apply(cordon=True)
+        availability.sync(self.state(), self.slurm)
+
+    def end_provisioning(self):
+        self.apply(cordon=False)
+        availability.sync(self.state(), self.slurm, ends_provisioning=True)
+        (self.state_dir / "provision/run.json").unlink(missing_ok=True)
+
+    def lose_state(self):
+        shutil.rmtree(self.state_dir, ignore_errors=True)
+
+    def clone(self, name):
+        clone = Server(self.root.parent, name)
+        del clone.cards[-1]
+        if self.state_dir.exists():
+            shutil.copytree(self.state_dir, clone.state_dir)
+        return clone
+
+    def our_marks(self):
+        notes = [key for key in self.node.annotations if "/owned-" not in key]
+        is_drained = self.slurm.reason.startswith("accel.fleet")
+        return [*self.taints(), *notes, *([self.slurm.reason] if is_drained else [])]

@@ -1,0 +1,200 @@
+"""Random histories of one node. Whatever happens, two things hold:
+
+1. A node with a standing failure is never schedulable.
+2. A node with no reason to be out of service keeps no mark of ours, and other people's marks stay.
+
+`History` keeps its own record of which failures stand, which shares no code with the product.
+"""
+
+from __future__ import annotations
+
+import itertools
+import random
+
+import pytest
+from ansible_collections.accel.fleet.plugins.module_utils._cluster import marks
+from ansible_collections.accel.fleet.plugins.module_utils._node import availability, latch, stored, verdicts
+from ansible_collections.accel.fleet.tests.lab.histories import Server
+
+SEEDS, EVENTS = range(40), 25
+
+
+class History:
+    def __init__(self, folder, seed):
+        self.server, self.chance, self.numbers = Server(folder / str(seed)), random.Random(seed), itertools.count()
+        self.failed = {}  # by UUID, how long a burn must be to end the card's failure
+        self.needs_override = self.was_burned = self.is_provisioning = self.their_cordon = self.their_drain = False
+        self.waiting, self.old_statuses, self.log = [], [], []
+
+    def uuids(self):
+        return [card["uuid"] for card in self.server.visible()]
+
+    def burn(self, wrong=(), only=None, seconds=None, overrider=None):
+        seconds = seconds or self.chance.choice((300, 600, 900))
+        self.server.burn(f"job-{next(self.numbers)}", seconds, wrong, only, overrider=overrider)
+        self.was_burned = True
+        for uuid in only or self.uuids():
+            if uuid in wrong:
+                self.failed[uuid] = max(seconds, self.failed.get(uuid, 0))
+            elif seconds >= self.failed.get(uuid, 0):
+                self.failed.pop(uuid, None)
+
+    def burn_one_card(self):
+        self.burn(only=[self.chance.choice(self.uuids())])
+
+    def fail(self):
+        self.burn(wrong=[self.chance.choice(self.uuids())])
+
+    def lose_a_card_until_the_reboot(self):
+        card = self.chance.choice(self.server.visible())
+        card["state"] = "lost"
+        self.label()
+        card["state"] = "ready"
+        if self.was_burned:
+            self.failed.setdefault(card["uuid"], 0)
+        self.label()
+
+    def swap(self):
+        card = self.chance.choice(self.server.visible())
+        self.failed.pop(card["uuid"], None)
+        card["uuid"] = f"GPU-new-{next(self.numbers)}"
+
+    def exclude_or_include(self):
+        if self.server.excluded:
+            self.server.include_all()
+        else:
+            failed = [n for n, card in enumerate(self.server.cards) if card["uuid"] in self.failed]
+            self.server.exclude(self.chance.choice(failed or range(3)))
+            self.label()
+
+    def lose_state(self):
+        self.server.lose_state()
+        self.needs_override |= bool(self.failed)
+        self.was_burned = False
+
+    def label(self):
+        self.old_statuses.append(self.server.shown())
+        self.server.label()
+        if not (self.server.owners() or self.waiting or self.is_provisioning):
+            self.server.label()  # a failure that only the Node showed has become a reason by now
+            assert self.server.our_marks() == [], "it has no reason to be out, and keeps a mark"
+
+    def label_from_stale_facts(self):
+        if self.old_statuses:
+            self.server.apply(status=self.chance.choice(self.old_statuses))
+
+    def a_clone_passes_under_its_name(self):
+        clone = self.server.clone(f"clone-{next(self.numbers)}")
+        clone.label()
+        assert clone.our_marks() == [], "a clone is kept out for the original's state"
+        clone.burn("clone")
+        self.server.apply(status=clone.shown())
+
+    def another_controller_comes_or_goes(self):
+        if self.waiting:
+            self.server.abandon(self.waiting.pop())
+        else:
+            self.waiting.append(f"theirs-{next(self.numbers)}")
+            self.server.reserve(self.waiting[0])
+
+    def provisioning_begins_or_ends(self):
+        (self.server.end_provisioning if self.is_provisioning else self.server.begin_provisioning)()
+        self.is_provisioning = not self.is_provisioning
+
+    def an_administrator_cordons_or_uncordons(self):
+        for _time in range(self.chance.choice((1, 2))):
+            self.their_cordon = not self.server.node.is_cordoned
+            self.server.kubectl_cordon(self.their_cordon)
+
+    def an_administrator_drains_or_resumes(self):
+        self.their_drain = not self.their_drain
+        self.server.slurm.update(*(("State=DRAIN", "Reason=fan") if self.their_drain else ("State=RESUME",)))
+        if not self.their_drain:  # nothing can stop that, so it counts from the next run
+            self.label()
+
+    def slurm_loses_the_node_during_a_burn(self):
+        if not self.server.slurm.flags:
+            self.server.slurm.update("State=DOWN", "Reason=Not responding")
+            self.fail()
+            self.server.slurm.register()
+
+    def check(self):
+        server = self.server
+        if self.failed or self.needs_override:
+            assert "burnin" in server.taints(), "Kubernetes can schedule on a failed node"
+            assert "DRAIN" in server.slurm.flags, "Slurm can schedule on a failed node"
+        assert "burning" in server.taints() or not self.waiting, "another run's taint was lifted"
+        assert server.node.is_cordoned or not self.their_cordon, "an administrator's cordon was lifted"
+        assert server.slurm.reason == "fan" or not self.their_drain, "an administrator's drain was changed"
+
+    def repair(self):
+        """The documented way back works from anywhere."""
+        self.server.include_all()
+        if self.waiting:
+            self.another_controller_comes_or_goes()
+        if self.is_provisioning:
+            self.provisioning_begins_or_ends()
+        self.burn(seconds=900, overrider="operator")
+        assert self.server.owners() == []
+        assert self.server.our_marks() == []
+
+    def run(self):
+        self.burn()
+        events = [self.burn, self.burn, self.label, self.label, self.burn_one_card, self.fail, self.swap]
+        events += [self.lose_a_card_until_the_reboot, self.exclude_or_include, self.lose_state]
+        events += [self.label_from_stale_facts, self.a_clone_passes_under_its_name]
+        events += [self.another_controller_comes_or_goes, self.provisioning_begins_or_ends]
+        events += [self.an_administrator_cordons_or_uncordons, self.an_administrator_drains_or_resumes]
+        for event in self.chance.choices([*events, self.slurm_loses_the_node_during_a_burn], k=EVENTS):
+            self.log.append(event.__name__)
+            event()
+            self.check()
+        self.repair()
+
+
+def first_violation(folder, seeds=SEEDS):
+    for seed in seeds:
+        history = History(folder, seed)
+        try:
+            history.run()
+        except AssertionError as error:
+            return f"Seed {seed}: {error}, after {', '.join(history.log)}"
+    return None
+
+
+def test_the_invariants_hold(tmp_path):
+    assert first_violation(tmp_path) is None
+
+
+def unless_down(shown, status, updates=availability.updates):
+    return [] if "DOWN" in shown.flags else updates(shown, status)
+
+
+def only_own_reason(node, ends_provisioning, status=availability._status):
+    found = status(node, ends_provisioning)
+    return found._replace(reasons=[]) if ends_provisioning else found
+
+
+def without_excluded(ledger, live, of_node=verdicts._of_node):
+    return (ruling for ruling in of_node(ledger, live) if "Excluding" not in (ruling.reason or ""))
+
+
+@pytest.mark.parametrize(
+    ("module", "rule", "without", "violation"),
+    [
+        (latch, "observe", lambda *_any: None, "no reason to be out, and keeps a mark"),
+        (verdicts, "_of_node", without_excluded, "can schedule on a failed node"),
+        (latch, "note_loss", lambda *_any: None, "can schedule on a failed node"),
+        (marks, "_may_lift", lambda status, _mark: status.verdict == "pass", "Kubernetes can schedule"),
+        (marks, "_burning_of", lambda _node: {}, "another run's taint was lifted"),
+        (marks, "has_our_cordon", lambda node: marks.CORDONED in node.annotations, "cordon was lifted"),
+        (availability, "updates", unless_down, "Slurm can schedule"),
+        (availability, "_status", only_own_reason, "Slurm can schedule"),
+        (stored, "is_clones", lambda *_any: False, "a clone is kept out"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and " " not in value else "",
+)
+def test_the_histories_find_the_fault_when_a_rule_is_taken_out(tmp_path, monkeypatch, module, rule, without, violation):
+    monkeypatch.setattr(module, rule, without)
+    found = (first_violation(tmp_path, [seed]) or "" for seed in SEEDS)
+    assert any(violation in each for each in found)

@@ -44,7 +44,7 @@ def fetch(part: Part, system: Record, journal: Journal, sent: str | None) -> Non
 
 def carry_out(part: Part, system: Record, settings: Record, vendors: Sequence[str], journal: Journal) -> None:
     journal.mark("unfinished", part.name, True)
-    if part.name in engines.UNITS:
+    if part.name in services.UNITS:
         engine = next(each for each in system["engines"] if each["name"] == part.name)
         services.change(part, engine, container_runtime.runtimes(vendors, settings), settings, journal)
     else:

@@ -29,16 +29,19 @@ EXAMPLES = r"""
     step: plan
 """
 
+from typing import cast
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import Spec, finish
+from ..module_utils._provision.records import StepOptions
 from ..module_utils._provision.steps import take
 
 
 def main() -> None:
     options: Spec = {"step": {"type": "str", "required": True}, "settings": {"type": "dict"}, "sent": {"type": "str"}}
     module = AnsibleModule(options, supports_check_mode=True)
-    finish(module, lambda: take(module.params))
+    finish(module, lambda: dict(take(cast("StepOptions", module.params))))
 
 
 if __name__ == "__main__":

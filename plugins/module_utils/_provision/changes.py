@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from .._errors import FleetError
 from . import configs
@@ -14,11 +13,10 @@ from .journal import Journal
 from .packages import managers
 from .part import Part
 from .programs import attempt, run, unit
+from .records import Installer, NodeSettings, System
 from .runtimes import container_runtime, services
 from .system import ascend_versions, has_user
 from .vendors import ascend
-
-Record = Mapping[str, Any]
 
 _CDI_FILE = "/var/run/cdi/nvidia.yaml"
 
@@ -31,7 +29,7 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def fetch(part: Part, system: Record, journal: Journal, sent: str | None) -> None:
+def fetch(part: Part, system: System, journal: Journal, sent: str | None) -> None:
     managers.fetch(part, managers.manager(system))
     for file in part.installers:
         journal.files.mkdir(mode=0o750, exist_ok=True)
@@ -42,17 +40,17 @@ def fetch(part: Part, system: Record, journal: Journal, sent: str | None) -> Non
         path.chmod(0o750)
 
 
-def carry_out(part: Part, system: Record, settings: Record, vendors: Sequence[str], journal: Journal) -> None:
+def carry_out(part: Part, system: System, settings: NodeSettings, vendors: Sequence[str], journal: Journal) -> None:
     journal.mark("unfinished", part.name, True)
     if part.name in services.UNITS:
-        engine = next(each for each in system["engines"] if each["name"] == part.name)
-        services.change(part, engine, container_runtime.runtimes(vendors, settings), settings, journal)
+        service = next(each for each in system["runtime_services"] if each["name"] == part.name)
+        services.change(part, service, container_runtime.runtimes(vendors, settings), settings, journal)
     else:
         _install(part, system, settings, journal)
     journal.mark("unfinished", part.name, False)
 
 
-def _install(part: Part, system: Record, settings: Record, journal: Journal) -> None:
+def _install(part: Part, system: System, settings: NodeSettings, journal: Journal) -> None:
     _change_packages(part, system, journal)
     changed = [path for path, text in part.files.items() if configs.text_of(path) != text]
     for path in changed:
@@ -65,22 +63,22 @@ def _install(part: Part, system: Record, settings: Record, journal: Journal) -> 
         run(*command)
     if settings["driver_state"] == "absent":
         managers.manager(system).forget(part.name)
-        journal.record(part.name)
+        journal.forget(part.name)
     _start(part)
 
 
-def _change_packages(part: Part, system: Record, journal: Journal) -> None:
+def _change_packages(part: Part, system: System, journal: Journal) -> None:
     tool = managers.manager(system)
     if not part.source:
         managers.change(part, tool)
         return
     # Removal takes away what was not there before, which a run that follows a killed one could no longer tell.
-    own = journal.installed.get(part.name, {})
-    before = own.get("before") or sorted(system["packages"])
-    journal.record(part.name, source=part.source, before=before)
+    entry = journal.installed.get(part.name, {})
+    before = entry.get("before") or sorted(system["packages"])
+    journal.record(part.name, {"source": part.source, "before": before})
     managers.change(part, tool)
-    added = {*own.get("added", ()), *(tool.installed().keys() - set(before))}
-    journal.record(part.name, added=sorted(added), before=None)
+    added = {*entry.get("added", ()), *(tool.installed().keys() - set(before))}
+    journal.record(part.name, {"added": sorted(added), "before": None})
 
 
 def _start(part: Part) -> None:
@@ -93,21 +91,21 @@ def _start(part: Part) -> None:
             attempt("systemctl", "restart" if part.packages else "start", name, seconds=600)
 
 
-def _run_installer(file: Record, system: Record, journal: Journal) -> None:
+def _run_installer(file: Installer, system: System, journal: Journal) -> None:
     kind, docker = file["kind"], "/etc/docker/daemon.json"
     if kind in ("driver", "firmware"):
-        journal.record("ascend", changed_in_boot=system["boot_id"])
+        journal.record("ascend", {"changed_in_boot": system["boot_id"]})
         if not has_user(ascend.USER):
             run("groupadd", "--force", ascend.USER)
             run("useradd", "--gid", ascend.USER, "--create-home", "--shell", "/bin/bash", ascend.USER)
-    # The runtime's installer edits Docker's file, whichever engine there is. Engines are parts of their own.
+    # Ascend's installer edits Docker's file, whichever container runtime there is. Each has its own part.
     before = configs.text_of(docker)
     try:
         run(str(journal.files / file["name"]), *file["flags"], codes=(0, 2))
     finally:
         if kind == "runtime":
             configs.write(docker, before)
-    journal.record("run_files", **{kind: file["version"]})
+    journal.record_run_file(kind, file["version"])
     if (found := ascend_versions(journal)[kind]) != file["version"]:
         raise FleetError(f"{file['name']} has run, and the {kind} is {found or 'missing'}. See /var/log/ascend_seclog.")
 
@@ -117,7 +115,7 @@ def lists_cdi_cards() -> bool:
 
 
 def refresh_cdi() -> None:
-    """From 1.18 the toolkit has a unit for this, which misses some changes."""
+    """Generate the CDI file again. From 1.18 the toolkit has a unit for this, which misses some changes."""
     if unit(container_runtime.CDI_UNIT)["exists"]:
         run("systemctl", "restart", container_runtime.CDI_UNIT, seconds=300)
     else:

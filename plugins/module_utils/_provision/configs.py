@@ -16,7 +16,7 @@ def text_of(path: str) -> str | None:
 
 
 def write(path: str, text: str | None) -> None:
-    """A link stays a link, and a file keeps its mode."""
+    """Write the file, or remove it for None. A link stays a link, and a file keeps its mode."""
     target = Path(os.path.realpath(path))
     if text is None:
         target.unlink(missing_ok=True)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Literal, cast
 
 from .._node import machine, state
+from .records import InstalledPart, RunFileKind, UnfinishedRun
 
 
 class Journal:
@@ -15,29 +16,43 @@ class Journal:
         self.folder = self.state_dir / "provision"
         self._run, self._installed = self.folder / "run.json", self.folder / "installed.json"
         self.files, self.lock = self.folder / "files", self.folder / "lock"
-        # Of a run that has not reached its end: its unfinished parts, what it stopped, and engines' old files.
-        self.run: dict[str, Any] = state.load(self._run) or {}
+        self.run = cast("UnfinishedRun", state.load(self._run) or {})
         if machine.is_another(self.run.get("machine"), self._machine):
             # After a new mainboard the work on this disk is still unfinished. A clone was never taken out of service.
-            self.run.update(is_closed=False, is_drained=False)
+            self.run.update({"is_closed": False, "is_drained": False})
         # By part: the source, and the packages that came with it.
-        self.installed: dict[str, Any] = (state.load(self._installed) or {}).get("parts", {})
+        self.installed = cast("dict[str, InstalledPart]", (state.load(self._installed) or {}).get("parts", {}))
 
-    def note(self, **entries: Any) -> None:
-        self.run.update(entries, schema=1, machine=self._machine)
+    def note(self, entries: UnfinishedRun) -> None:
+        self.run.update(entries)
+        self._save_run()
+
+    def mark(self, key: Literal["unfinished", "stopped", "closed_for"], name: str, is_in: bool) -> None:
+        """Add the name to one of the run's lists, or take it out."""
+        self.run[key] = sorted({*self.run.get(key, ())} - {name} | ({name} if is_in else set()))
+        self._save_run()
+
+    def _save_run(self) -> None:
+        self.run.update({"schema": 1, "machine": self._machine})
         if self.run.get("is_closed"):
             self.run.setdefault("closed_at", int(time.time()))
-        state.save(self._run, self.run, mode=0o600)  # an engine's file may hold passwords
+        state.save(self._run, self.run, mode=0o600)  # a container runtime's file may hold passwords
 
-    def mark(self, key: str, name: str, is_in: bool) -> None:
-        self.note(**{key: sorted({*self.run.get(key, ())} - {name} | ({name} if is_in else set()))})
-
-    def record(self, name: str, **entries: Any) -> None:
-        """Without entries, the part is forgotten."""
+    def record(self, name: str, entries: InstalledPart) -> None:
         self.installed[name] = {**self.installed.get(name, {}), **entries}
-        if not entries:
-            del self.installed[name]
+        self._save_installed()
+
+    def record_run_file(self, kind: RunFileKind, version: str) -> None:
+        entries: InstalledPart = {}
+        entries[kind] = version
+        self.record("run_files", entries)
+
+    def forget(self, name: str) -> None:
+        self.installed.pop(name, None)
+        self._save_installed()
+
+    def _save_installed(self) -> None:
         state.save(self._installed, {"parts": self.installed})
 
-    def close(self) -> None:
+    def end_run(self) -> None:
         self._run.unlink(missing_ok=True)

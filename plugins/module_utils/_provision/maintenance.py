@@ -1,13 +1,12 @@
-"""Taking a node out of service and putting it back: who uses it, Slurm, the holds, the agent and NVIDIA's services."""
+"""Taking a node out of service and returning it: its workloads, Slurm, the holds, the agent and NVIDIA's services."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from .._agent.home import Home
 from .._agent.install import service
@@ -16,11 +15,11 @@ from .._hardware.occupancy import hidden_workload
 from .._hardware.text import children, read
 from .._node import allocations, availability, claims, holds, ledger, slurm, state
 from .._node.stored import NodeState
+from .._records import Facts
 from .journal import Journal
 from .programs import attempt, unit
+from .records import NodeSettings
 from .vendors import nvidia
-
-Record = Mapping[str, Any]
 
 _CLAIM, _AGENT = "provisioning", "agent"
 _SERVICES = ("nvidia-dcgm", nvidia.FABRIC, nvidia.PERSISTENCE)
@@ -32,7 +31,7 @@ _MONITORS = re.compile(
 
 
 class Maintenance:
-    def __init__(self, settings: Record, journal: Journal, hostname: str) -> None:
+    def __init__(self, settings: NodeSettings, journal: Journal, hostname: str) -> None:
         self._settings, self._journal, self._root = settings, journal, Path(settings["provision_root"])
         self._holds, self._home = holds.Files(journal.state_dir), Home(journal.state_dir)
         self._slurm_mode = settings["provision_drain"] == "slurm" or settings["provision_slurm"]
@@ -42,7 +41,7 @@ class Maintenance:
     def has_stopped_agent(self) -> bool:
         return _AGENT in self._journal.run.get("stopped", ())
 
-    def workloads(self, facts: Record) -> list[str]:
+    def workloads(self, facts: Facts) -> list[str]:
         cards = [card for card in facts["devices"] if card["state"] != "passthrough"]
         found = [f"{each['name']} ({each['pid']})" for card in cards for each in card["processes"] or ()]
         found += filter(None, map(hidden_workload, cards))
@@ -54,7 +53,9 @@ class Maintenance:
             found += [claim.what for claim in claims.live(self._holds, tidy=False) if claim.what != _CLAIM]
         if state.is_locked(ledger.burn_lock(self._journal.state_dir)):
             found.append("a burn-in")
-        return list(dict.fromkeys([*found, *["Slurm's jobs"] * self._has_slurm_jobs()]))
+        if self._has_slurm_jobs():
+            found.append("Slurm's jobs")
+        return list(dict.fromkeys(found))
 
     def _has_slurm_jobs(self) -> bool:
         node = self._slurm.state() if self._slurm else None
@@ -84,10 +85,10 @@ class Maintenance:
             availability.sync(node, self._slurm)
             shown = self._slurm.state()
             if shown and availability.is_ours(shown):
-                self._journal.note(is_drained=True)
+                self._journal.note({"is_drained": True})
 
     def quiesce(self, services_too: bool) -> None:
-        """Only what runs is stopped, and only that is started again."""
+        """Have the holds yield. With `services_too`, stop the agent and NVIDIA's services, and note which ran."""
         claims.lasting(self._holds, _CLAIM, _CLAIM, ["all"], over_reboots=True)
         claims.wait_until_free(self._holds, ["all"])
         if not services_too:
@@ -101,7 +102,7 @@ class Maintenance:
                 attempt("systemctl", "stop", name, seconds=300)
 
     def restart_stopped(self, driver_works: bool) -> None:
-        """The agent also on a node that has failed, so that it is watched."""
+        """Start what `quiesce` stopped. The agent starts also on a node that has failed, so that it is watched."""
         for name in self._journal.run.get("stopped", ()):
             if name == _AGENT and (stored := state.load(self._home.settings)) and not state.is_locked(self._home.lock):
                 service.for_node(self._home, self._root).restart(stored)

@@ -1,11 +1,12 @@
-"""One part of a plan: all that is to be done for one vendor's driver or runtime, or for one engine."""
+"""One part of a plan: all that is to be done for one vendor's driver or runtime, or for one container runtime."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .packages.repositories import Repository
+from .records import Installer, PrintedPart
 
 
 class Part(NamedTuple):
@@ -24,36 +25,45 @@ class Part(NamedTuple):
     remove: Sequence[str] = ()
     hold: bool = False
     files: Mapping[str, str | None] = {}  # None removes one
-    installers: Sequence[Mapping[str, Any]] = ()  # `.run` files with their `flags`
+    installers: Sequence[Installer] = ()
     commands: Sequence[Sequence[str]] = ()
-    restart: str | None = None  # an engine's unit
+    restart: str | None = None  # a container runtime's unit
     modules: Sequence[str] = ()
     services: Sequence[str] = ()  # enabled, and started once the driver is loaded
     source: str | None = None
     disrupts: bool = False  # work on the node would suffer
     reboot: str | None = None  # why one is due, now or after this part
-    pending: str | None = None  # what is left undone, for want of leave
+    pending: str | None = None  # what is left undone, for lack of permission
     wanted: str | None = None  # the driver version that the cards must then report
     verified: bool = False  # whether the vendor's cards must then be ready
 
     @property
     def has_work(self) -> bool:
-        steps = "tools packages remove hold files installers commands restart services"
-        return any(getattr(self, step) for step in steps.split())
+        changes_packages = self.tools or self.packages or self.remove or self.hold
+        return bool(changes_packages or self.files or self.installers or self.commands or self.restart or self.services)
 
-    def printed(self) -> dict[str, Any]:
-        shown = {
+    def printed(self) -> PrintedPart:
+        """Return the fields that are set, as the plan shows them."""
+        shown: PrintedPart = {
             "summary": self.summary,
             "repositories": [f"{each.url} (key: {each.key})" for each in self.repositories],
             "packages": [*self.tools, *self.packages],
             "files": list(self.files),
             "installers": [" ".join([each["name"], *each["flags"]]) for each in self.installers],
             "commands": [" ".join(command) for command in self.commands],
+            "components": self.components,
+            "stream": self.stream,
+            "version": self.version,
+            "replaces": self.replaces,
+            "remove": self.remove,
+            "hold": self.hold,
+            "restart": self.restart,
+            "services": self.services,
+            "disrupts": self.disrupts,
+            "reboot": self.reboot,
+            "pending": self.pending,
         }
-        names = "components stream version replaces remove hold restart services disrupts reboot pending".split()
-        return {
-            name: value for name, value in {**shown, **{each: getattr(self, each) for each in names}}.items() if value
-        }
+        return {name: value for name, value in shown.items() if value}
 
 
 class Moves(NamedTuple):

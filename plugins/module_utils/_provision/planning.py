@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from .._errors import FleetError
 from .._hardware import catalog
 from .._hardware.records import Pci
+from .._records import Facts
 from .packages.versions import starts_with
 from .part import Part
+from .records import NodeSettings, PlannedCard, Role, System, UnfinishedRun
 from .runtimes import container_runtime
 from .vendors import amd, ascend, nvidia
-
-Record = Mapping[str, Any]
 
 _PLANNERS = {"nvidia": nvidia.plan, "huawei": ascend.plan, "amd": amd.plan}
 DRIVERS = {"nvidia": "nvidia", "ascend": "huawei", "amd": "amd"}  # the vendor of each part
 
 
-def role_of(name: str) -> str:
+def role_of(name: str) -> Role:
     return "driver" if name in DRIVERS else "container_runtime"
 
 
-def left_by_earlier_runs(run: Record, parts: Sequence[Part], roles: Sequence[str]) -> list[str]:
-    """Why a node that this run has found in order must still stay out of service. `run` is from its journal."""
+def left_by_earlier_runs(run: UnfinishedRun, parts: Sequence[Part], roles: Sequence[Role]) -> list[str]:
+    """Return why a node that this run has found in order must still stay out of service."""
     unfinished = run.get("unfinished", ())
     others = sorted({*run.get("closed_for", ()), *map(role_of, unfinished)} - {*roles})
     return [
@@ -37,37 +36,36 @@ def left_by_earlier_runs(run: Record, parts: Sequence[Part], roles: Sequence[str
     ]
 
 
-def cards_by_vendor(facts: Record, settings: Record) -> dict[str, list[Record]]:
+def cards_by_vendor(facts: Facts, settings: NodeSettings) -> dict[str, list[PlannedCard]]:
     if facts["nvswitches"] is None:
         raise FleetError(f"The PCI bus cannot be read: {facts['problems'][0]['message']}.")
-    cards = [card for card in facts["devices"] if card["state"] != "passthrough" and card["pci"]["device_id"]]
+    cards = [
+        PlannedCard(card["vendor"], device_id, card["family"], card["state"], card["pci"]["driver"], card["firmware"])
+        for card in facts["devices"]
+        if card["state"] != "passthrough" and (device_id := card["pci"]["device_id"])
+    ]
     for ids in settings["driver_assume_cards"]:
-        pci = Pci(None, *ids.split(":"))
-        cards.append(
-            {
-                "vendor": catalog.vendor_of(pci).name,
-                "family": catalog.model(pci).family,
-                "state": None,
-                "pci": vars(pci),
-            }
-        )
-    found = {vendor: [card for card in cards if card["vendor"] == vendor] for vendor in _PLANNERS}
-    return {vendor: own for vendor, own in found.items() if own}
+        vendor_id, device_id = ids.split(":")
+        pci = Pci(vendor_id=vendor_id, device_id=device_id)
+        cards.append(PlannedCard(catalog.vendor_of(pci).name, device_id, catalog.model(pci).family))
+    found = {vendor: [card for card in cards if card.vendor == vendor] for vendor in _PLANNERS}
+    return {vendor: its_cards for vendor, its_cards in found.items() if its_cards}
 
 
-def plan(facts: Record, system: Record, settings: Record) -> list[Part]:
+def plan(facts: Facts, system: System, settings: NodeSettings) -> list[Part]:
     cards, parts = cards_by_vendor(facts, settings), []
-    if system["operator_has_driver"] and cards.pop("nvidia", None):
+    if system["operator_has_driver"] and "nvidia" in cards:
+        del cards["nvidia"]
         parts.append(Part("nvidia", "the GPU Operator manages the driver"))
     if "driver" in settings["roles"]:
-        parts += [_PLANNERS[vendor](own, system, settings) for vendor, own in cards.items()]
+        parts += [_PLANNERS[vendor](its_cards, system, settings) for vendor, its_cards in cards.items()]
     if "container_runtime" in settings["roles"] and settings["driver_state"] == "present":
         parts += container_runtime.plan(cards, system, settings)
     return parts
 
 
-def faults(parts: Sequence[Part], facts: Record) -> list[str]:
-    """What is wrong with the cards of drivers that should be working by now."""
+def faults(parts: Sequence[Part], facts: Facts) -> list[str]:
+    """Return what is wrong with the cards of drivers that should be working by now."""
     found = []
     for part in parts:
         if part.name not in DRIVERS or not part.verified or part.reboot:

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from .._errors import FleetError
-
-Record = Mapping[str, Any]
+from .records import Distribution, NodeSettings, System
 
 GPU_SYSTEMS = ("ubuntu2204", "ubuntu2404", "debian12", "rhel9")
 ASCEND_SYSTEMS = ("ubuntu2004", "ubuntu2204", "ubuntu2404", "openeuler22", "openeuler24")
 
 
 def name_of(release: Mapping[str, str]) -> str:
-    """From os-release, as NVIDIA names its repositories."""
+    """Return the system's name from os-release, as NVIDIA names its repositories."""
     name, version = release.get("ID", "linux").lower(), release.get("VERSION_ID", "")
     if name == "ubuntu":
         return name + version.replace(".", "")
     return ("rhel" if name in ("rocky", "almalinux", "centos", "ol") else name) + version.partition(".")[0]
 
 
-def uses_apt(system: Record) -> bool:
-    return bool(system["os"].startswith(("ubuntu", "debian")))
+def uses_apt(system: Distribution) -> bool:
+    return system["os"].startswith(("ubuntu", "debian"))
 
 
 def require(
-    system: Record, systems: Collection[str], what: str, architectures: Collection[str] = ("x86_64", "aarch64")
+    system: System, systems: Collection[str], what: str, architectures: Collection[str] = ("x86_64", "aarch64")
 ) -> None:
     if system["os"] not in systems or system["arch"] not in architectures:
         raise FleetError(
@@ -36,18 +34,18 @@ def require(
         )
 
 
-def filled(names: Collection[str], system: Record, branch: object = "") -> list[str]:
+def filled(names: Collection[str], system: System, branch: object = "") -> list[str]:
     return [name.format(branch=branch, kernel=system["kernel"]) for name in names]
 
 
-def header_packages(system: Record, settings: Record) -> list[str]:
+def header_packages(system: System, settings: NodeSettings) -> list[str]:
     kernel = system["kernel"]
     rpm = f"kernel-64k-devel-{kernel.removesuffix('+64k')}" if kernel.endswith("+64k") else f"kernel-devel-{kernel}"
     return filled(settings["driver_headers"], system) or [f"linux-headers-{kernel}" if uses_apt(system) else rpm]
 
 
-def headers(system: Record, settings: Record, dkms_signs: bool = True) -> list[str]:
-    """The packages that are missing. Refuses a node on which a module could not be built, or not be loaded."""
+def headers(system: System, settings: NodeSettings, dkms_signs: bool = True) -> list[str]:
+    """Return the missing header packages. Refuse a node on which a module could not be built, or not be loaded."""
     kernel = system["kernel"]
     if system["secure_boot"] and not (dkms_signs and system["has_enrolled_key"]):
         enrol = (
@@ -72,10 +70,13 @@ def headers(system: Record, settings: Record, dkms_signs: bool = True) -> list[s
     return [*names, *coming]
 
 
-def build(system: Record) -> list[str]:
-    """The packages build for the running kernel, or the newest, and some of them hide a failure."""
+def build(system: System) -> list[str]:
+    """Return the command that builds the modules.
+
+    The packages build for the running kernel, or the newest, and some of them hide a failure.
+    """
     return ["dkms", "autoinstall", "-k", system["kernel"]]
 
 
-def other_kernel(system: Record) -> str:
+def other_kernel(system: System) -> str:
     return f"The driver is for the kernel {system['kernel']}, and the node runs {system['running_kernel']}."

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .._errors import FleetError
+from .records import Unit
 
 _LONGEST_S = 2 * 3600
 
@@ -24,7 +25,7 @@ class Done(NamedTuple):
 
 
 def _path() -> str:
-    """sudo's often lacks these."""
+    """Return PATH with the folders that sudo's often lacks."""
     return os.pathsep.join([*os.get_exec_path(), "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/sbin"])
 
 
@@ -33,8 +34,8 @@ def find(name: str) -> str | None:
 
 
 def attempt(*command: str, seconds: float = _LONGEST_S) -> Done:
-    """In a session and with files of its own, so that a lost connection does not cut an installation in half."""
-    # needrestart would restart whatever uses a library that was upgraded, engines and jobs included.
+    """Run a command in its own session and with its own files, so that a lost connection does not interrupt it."""
+    # needrestart would restart whatever uses a library that was upgraded, container runtimes and jobs included.
     quiet = {"LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "PATH": _path()}
     with (
         tempfile.TemporaryFile("w+", errors="replace") as output,
@@ -67,7 +68,7 @@ def run(*command: str, codes: Collection[int] = (0,), seconds: float = _LONGEST_
     return done.output
 
 
-def unit(name: str) -> dict[str, bool]:
+def unit(name: str) -> Unit:
     shown = attempt("systemctl", "show", "--property=LoadState,ActiveState", f"{name}.service", seconds=60)
     states = dict(line.partition("=")[::2] for line in shown.output.splitlines())
     exists = states.get("LoadState") == "loaded"

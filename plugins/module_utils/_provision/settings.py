@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from .._errors import FleetError
 from .._hardware.discover import selection
 from .._options import seconds
 from .packages.repositories import KNOWN
+from .records import Variables
 from .vendors import run_files
-
-Record = dict[str, Any]
 
 _STATES = {"choices": ["present", "absent"]}
 _NAMES = {"type": "list", "elements": "str"}
 _FILES = {"type": "list", "elements": "dict", "options": {"path": {"required": True}, "sha256": {"required": True}}}
-SPEC: dict[str, Record] = {
+SPEC: dict[str, dict[str, Any]] = {
     "driver_state": _STATES,
     "driver_kernel": {},
     "driver_headers": _NAMES,
@@ -69,8 +68,8 @@ _FORMS = {
 }
 
 
-def checked(values: Mapping[str, Any]) -> Record:
-    """`values` have passed SPEC."""
+def checked(values: Mapping[str, Any]) -> Variables:
+    """Check and convert the values that Ansible has validated against SPEC."""
     for name, (form, remedy) in _FORMS.items():
         for value in values[name] if isinstance(values[name], list) else filter(None, [values[name]]):
             if not re.fullmatch(form, value):
@@ -78,14 +77,14 @@ def checked(values: Mapping[str, Any]) -> Record:
     for name, repository in values["provision_repositories"].items():
         _check_repository(name, repository)
     selection(values["provision_include_devices"], values["provision_exclude_devices"])
-    return {
-        **values,
+    converted = {
         **{name: run_files.described(name, values[name]) for name in SPEC if name.endswith("_files")},
         "provision_drain_timeout": seconds(values["provision_drain_timeout"], "provision_drain_timeout"),
     }
+    return cast("Variables", {**values, **converted})
 
 
-def _check_repository(name: str, repository: Any) -> None:
+def _check_repository(name: str, repository: object) -> None:
     if name not in KNOWN or not isinstance(repository, Mapping) or not repository.keys() <= {"url", "key"}:
         raise FleetError(f"provision_repositories has {name!r}. Give a url or a key for some of {', '.join(KNOWN)}.")
     for part, word in (("url", "none"), ("key", "unsigned")):

@@ -1,32 +1,42 @@
-"""What the provisioning roles do on a node. Each step looks at the node anew, so any of them can be run again."""
+"""What the provisioning roles do on a node. Each step reads the node anew, so any of them can be run again."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from .._errors import FleetError, explaining_os_errors
 from .._facts import without_verdicts
 from .._node import state
 from .._node.stored import NodeState
+from .._option_types import NodeOptions
+from .._records import Facts
 from . import changes, planning, platforms
 from .journal import Journal
 from .maintenance import Maintenance
 from .packages import managers
 from .part import Part
+from .records import (
+    ChangeResult,
+    EndResult,
+    NodeSettings,
+    PlanResult,
+    Progress,
+    StepName,
+    StepOptions,
+    StepResult,
+    VerifyResult,
+)
 from .runtimes import container_runtime
 from .system import observe
-
-Record = dict[str, Any]
 
 _TURN_S, _POLL_S, _START_S = 7200, 2, 120
 
 
-def take(options: Mapping[str, Any]) -> Record:
+def take(options: StepOptions) -> StepResult:
     settings, step = options["settings"], options["step"]
     if os.geteuid():
         raise FleetError("Provisioning needs root. Run with become.")
@@ -38,19 +48,33 @@ def take(options: Mapping[str, Any]) -> Record:
             if state.take_lock(journal.lock, patience_s=_TURN_S) is None:
                 raise FleetError("Another run is provisioning this node. Wait for it.")
             journal = Journal(journal.state_dir, Path(settings["provision_root"]))
-        result: Record = getattr(_Node(settings, journal, options["sent"]), step)()
-    return {"changed": False, **result}
+        node = _Node(settings, journal, options["sent"])
+        steps: dict[StepName, Callable[[], StepResult]] = {
+            "plan": node.plan,
+            "fetch": node.fetch,
+            "change": node.change,
+            "verify": node.verify,
+            "recover": node.recover,
+            "end": node.end,
+        }
+        return steps[step]()
 
 
 class _Node:
-    def __init__(self, settings: Record, journal: Journal, sent: str | None) -> None:
+    def __init__(self, settings: NodeSettings, journal: Journal, sent: str | None) -> None:
         self._settings, self._journal, self._sent = settings, journal, sent
         self._facts = self._read_facts()
         self._maintenance = Maintenance(settings, journal, self._facts["host"]["hostname"])
 
-    def _read_facts(self) -> Record:
-        names = ("root", "state_dir", "timeout", "include_devices", "exclude_devices")
-        return without_verdicts({name: self._settings[f"provision_{name}"] for name in names})
+    def _read_facts(self) -> Facts:
+        options: NodeOptions = {
+            "root": self._settings["provision_root"],
+            "state_dir": self._settings["provision_state_dir"],
+            "timeout": self._settings["provision_timeout"],
+            "include_devices": self._settings["provision_include_devices"],
+            "exclude_devices": self._settings["provision_exclude_devices"],
+        }
+        return without_verdicts(options)
 
     def _state(self) -> NodeState:
         root, is_bus_read = Path(self._settings["provision_root"]), self._facts["nvswitches"] is not None
@@ -62,7 +86,7 @@ class _Node:
         self._system = observe(self._facts, self._settings, self._journal)
         return planning.plan(self._facts, self._system, self._settings)
 
-    def _progress(self, parts: list[Part]) -> Record:
+    def _progress(self, parts: list[Part]) -> Progress:
         """Say how far the node is from what is wanted."""
         faults = [] if any(part.has_work for part in parts) else planning.faults(parts, self._facts)
         reboot = [f"A reboot is due: {part.reboot}." for part in parts if part.reboot]
@@ -73,7 +97,7 @@ class _Node:
         kept = any(part.name == "toolkit" and part.verified and not part.has_work for part in parts)
         return is_ready and kept and not any(part.reboot for part in parts) and not changes.lists_cdi_cards()
 
-    def plan(self) -> Record:
+    def plan(self) -> PlanResult:
         parts = self._parts()
         if any(part.tools for part in parts) and not self._system["has_headers"]:
             needed = {name for part in parts for name in part.tools}
@@ -83,42 +107,45 @@ class _Node:
         progress = self._progress(parts)
         disrupts = any(part.disrupts for part in parts)
         return {
+            "changed": False,
             **progress,
             "plan": {part.name: part.printed() for part in parts},
             "has_work": any(part.has_work for part in parts) or self._lacks_cdi(parts),
             "disrupts": disrupts,
-            "restarts_engine": any(part.restart for part in parts),
+            "restarts_runtime": any(part.restart for part in parts),
             "workloads": self._maintenance.workloads(self._facts) if disrupts or progress["reboot"] else [],
             # Until its reboot, all that is left to do for a node is to get its agent back.
             "is_unfinished": self._maintenance.has_stopped_agent if progress["reboot"] else bool(self._journal.run),
-            "was_closed": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
+            "was_out": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
             "files": [file for part in parts for file in part.installers],
             "has_kubelet": Path(self._settings["provision_root"], "var/lib/kubelet/pods").is_dir(),
             "hostname": self._facts["host"]["hostname"],
         }
 
-    def fetch(self) -> Record:
+    def fetch(self) -> StepResult:
         parts, run = self._parts(), self._journal.run
         for part in parts:
             if part.has_work:
                 changes.fetch(part, self._system, self._journal, self._sent)
-        # Before the Node is cordoned, so that a later run knows to look at it.
+        # Before the Node is cordoned, so that a later run knows to check it.
         roles = {planning.role_of(part.name) for part in parts if part.disrupts or part.reboot}
         self._journal.note(
-            is_closed=self._settings["closes"] or run.get("is_closed", False),
-            closed_for=sorted({*run.get("closed_for", ()), *(roles if self._settings["closes"] else ())}),
+            {
+                "is_closed": self._settings["goes_out"] or run.get("is_closed", False),
+                "closed_for": sorted({*run.get("closed_for", ()), *(roles if self._settings["goes_out"] else ())}),
+            }
         )
         return {"changed": any(part.has_work for part in parts)}
 
-    def change(self) -> Record:
-        if self._settings["closes"]:
+    def change(self) -> ChangeResult:
+        if self._settings["goes_out"]:
             self._maintenance.drain(self._state())
             if workloads := self._workloads_after_waiting():
-                return {"workloads": workloads}
+                return {"changed": False, "workloads": workloads, "faults": [], "reboot": [], "pending": []}
         parts = [part for part in self._parts() if part.has_work]
-        if any(part.disrupts for part in parts) and not self._settings["closes"]:
+        if any(part.disrupts for part in parts) and not self._settings["goes_out"]:
             raise FleetError("The node has changed since the plan was made. Run again.")
-        if self._settings["closes"]:
+        if self._settings["goes_out"]:
             self._maintenance.quiesce(
                 services_too=any(part.disrupts and part.name in planning.DRIVERS for part in parts)
             )
@@ -126,19 +153,19 @@ class _Node:
             vendors = container_runtime.served(planning.cards_by_vendor(self._facts, self._settings), self._system)
             changes.carry_out(part, self._system, self._settings, vendors, self._journal)
         if parts:
-            self._journal.note(has_changed=True)
+            self._journal.note({"has_changed": True})
         self._facts = self._read_facts()
         return {"changed": bool(parts), "workloads": [], **self._progress(self._parts())}
 
     def _workloads_after_waiting(self) -> list[str]:
         waits = self._settings["provision_drain"] != "none"
-        give_up = time.monotonic() + self._settings["provision_drain_timeout"] * waits
+        give_up = time.monotonic() + (self._settings["provision_drain_timeout"] if waits else 0)
         while (workloads := self._maintenance.workloads(self._facts)) and time.monotonic() < give_up:
             time.sleep(_POLL_S)
             self._facts = self._read_facts()
         return workloads
 
-    def verify(self) -> Record:
+    def verify(self) -> VerifyResult:
         parts = self._parts()
         self._maintenance.restart_stopped(driver_works=not any(part.reboot for part in parts))
         # Cards and the fabric manager take a while after a boot.
@@ -146,18 +173,19 @@ class _Node:
         while (faults := self._faults(parts := self._parts())) and time.monotonic() < give_up:
             time.sleep(_POLL_S)
             self._facts = self._read_facts()
-        progress = {**self._progress(parts), "faults": faults}
+        progress: Progress = {**self._progress(parts), "faults": faults}
         has_toolkit = any(part.name == "toolkit" and part.verified for part in parts)
         is_stale = has_toolkit and self._journal.run.get("has_changed") and "nvidia" in self._facts["drivers"]
+        changed = False
         if not (faults or progress["reboot"]) and (is_stale or self._lacks_cdi(parts)):
             changes.refresh_cdi()
-            progress["faults"] = ["`nvidia-ctk cdi list` shows no card."] * (not changes.lists_cdi_cards())
-            progress["changed"] = True
+            progress["faults"] = [] if changes.lists_cdi_cards() else ["`nvidia-ctk cdi list` shows no card."]
+            changed = True
         left = planning.left_by_earlier_runs(self._journal.run, parts, self._settings["roles"])
         if not (progress["faults"] or progress["reboot"]):
             for role in self._settings["roles"]:
                 self._journal.mark("closed_for", role, False)
-        return {**progress, "left": left, "is_drained": self._journal.run.get("is_drained", False)}
+        return {"changed": changed, **progress, "left": left, "is_drained": self._journal.run.get("is_drained", False)}
 
     def _faults(self, parts: list[Part]) -> list[str]:
         undone = [
@@ -169,14 +197,14 @@ class _Node:
         ]
         return [*planning.faults(parts, self._facts), *undone]
 
-    def recover(self) -> Record:
-        """After a step that failed."""
+    def recover(self) -> StepResult:
+        """Restart what was stopped, after a step that failed."""
         self._maintenance.restart_stopped(driver_works=True)
-        return {}
+        return {"changed": False}
 
-    def end(self) -> Record:
+    def end(self) -> EndResult:
         synced = self._maintenance.resume(self._state())
         shutil.rmtree(self._journal.files, ignore_errors=True)
-        self._journal.close()
+        self._journal.end_run()
         reasons = [reason["text"] for reason in synced.status.reasons]
         return {"changed": True, "reasons": reasons, "foreign_drain": synced.foreign_drain}

@@ -5,26 +5,24 @@ from __future__ import annotations
 import contextlib
 import pwd
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from .._hardware.text import read
 from .._node import machine
+from .._records import Facts
 from . import platforms
 from .journal import Journal
 from .packages import managers
 from .programs import attempt, find, unit
+from .records import Distribution, LoadedModules, NodeSettings, RunFileKind, System
 from .runtimes import container_runtime, services
 from .vendors import ascend, nvidia
-
-Record = dict[str, Any]
 
 _KEYS = {
     "/var/lib/dkms/mok.key": "/var/lib/dkms/mok.pub",
     "/var/lib/shim-signed/mok/MOK.priv": "/var/lib/shim-signed/mok/MOK.der",
 }
-_ASCEND_INFO = {
+_ASCEND_INFO: dict[RunFileKind, tuple[str, str]] = {
     "driver": ("driver/version.info", "driver/tools/upgrade-tool"),  # without that tool it is half installed
     "firmware": ("firmware/version.info", "firmware/version.info"),
     "toolbox": ("toolbox/latest/ascend_toolbox_install.info", "toolbox/latest/Ascend-DMI/bin/ascend-dmi"),
@@ -32,17 +30,18 @@ _ASCEND_INFO = {
 }
 
 
-def observe(facts: Mapping[str, Any], settings: Mapping[str, Any], journal: Journal) -> Record:
+def observe(facts: Facts, settings: NodeSettings, journal: Journal) -> System:
     root, running = Path(settings["provision_root"]), facts["host"]["kernel"]
     release = dict(re.findall(r"(?m)^(\w+)=[\"']?([^\"'\n]*)", read(Path("/etc/os-release")) or ""))
     kernel = settings["driver_kernel"] or running
-    system: Record = {"os": platforms.name_of(release), "release": release.get("VERSION_ID", "")}
+    system: Distribution = {"os": platforms.name_of(release), "release": release.get("VERSION_ID", "")}
     tool, modules = managers.manager(system), Path("/lib/modules", kernel)
     has_manager = find("dpkg-query" if platforms.uses_apt(system) else "rpm")
     secure_boot = any(_bytes(path)[-1:] == b"\1" for path in root.glob("sys/firmware/efi/efivars/SecureBoot-*"))
     return {
         **system,
-        **{name: facts[name] for name in ("nvswitches", "drivers")},
+        "nvswitches": facts["nvswitches"],
+        "drivers": facts["drivers"],
         "arch": facts["host"]["arch"],
         "kernel": kernel,
         "running_kernel": running,
@@ -70,12 +69,15 @@ def observe(facts: Mapping[str, Any], settings: Mapping[str, Any], journal: Jour
         "files": {path: read(Path(path)) for path in nvidia.FILES},
         "units": {name: unit(name) for name in (nvidia.PERSISTENCE, nvidia.FABRIC)},
         "ascend": ascend_versions(journal),
-        "engines": services.observe(settings) if "container_runtime" in settings["roles"] else [],
+        "runtime_services": services.observe(settings) if "container_runtime" in settings["roles"] else [],
     }
 
 
 def _operator_has_driver(root: Path) -> bool:
-    """Its pod's log folder is there also while that pod has no driver up, as after a boot."""
+    """Return whether the GPU Operator manages the driver.
+
+    Its pod's log folder is there also while that pod has no driver up, as after a boot.
+    """
     pods = (root.glob(f"var/log/pods/*_nvidia-{name}-*") for name in ("driver-daemonset", "gpu-driver", "vgpu-manager"))
     return (root / "run/nvidia/driver/usr").is_dir() or any(map(any, pods))
 
@@ -94,7 +96,7 @@ def _has_enrolled_key() -> bool:
 
 
 def _is_built(modules: Path, name: str) -> bool:
-    """Outside the kernel's own drivers, which include an amdgpu."""
+    """Return whether the module exists outside the kernel's own drivers, which include an amdgpu."""
     folders = [
         *(modules / each for each in ("updates", "extra", "weak-updates", "kernel/drivers/video")),
         *modules.glob("kernel/nvidia*"),
@@ -102,27 +104,30 @@ def _is_built(modules: Path, name: str) -> bool:
     return any(re.fullmatch(rf"{name}\.ko(\.\w+)?", path.name) for folder in folders for path in folder.rglob("*.ko*"))
 
 
-def _loaded(root: Path) -> Record:
+def _loaded(root: Path) -> LoadedModules:
     modules = root / "sys/module"
     version, banner = read(modules / "nvidia/version"), read(root / "proc/driver/nvidia/version") or ""
     return {
-        "nvidia": version and (version, "open" if "Open Kernel Module" in banner else "proprietary"),
+        "nvidia": (version, "open" if "Open Kernel Module" in banner else "proprietary") if version else None,
         "nouveau": (modules / "nouveau").is_dir(),
         "amdgpu": (read(modules / "amdgpu/version") or "") if (modules / "amdgpu").is_dir() else None,
     }
 
 
 def _initramfs(kernel: str) -> list[list[str]]:
-    """The command that rebuilds it, where there is one."""
+    """Return the command that rebuilds the initramfs, where there is one."""
     if Path(f"/boot/initrd.img-{kernel}").exists() and find("update-initramfs"):
         return [["update-initramfs", "-u", "-k", kernel]]
-    return [["dracut", "--force", "--kver", kernel]] * bool(
-        Path(f"/boot/initramfs-{kernel}.img").exists() and find("dracut")
-    )
+    if Path(f"/boot/initramfs-{kernel}.img").exists() and find("dracut"):
+        return [["dracut", "--force", "--kver", kernel]]
+    return []
 
 
-def ascend_versions(journal: Journal) -> dict[str, str | None]:
-    """Not every release writes down the version of the toolbox and of the runtime. Then our own record counts."""
+def ascend_versions(journal: Journal) -> dict[RunFileKind, str | None]:
+    """Return the installed version of each kind of Ascend's packages.
+
+    Not every release writes down the version of the toolbox and of the runtime. Then our own record counts.
+    """
     found = {}
     for kind, (info, proof) in _ASCEND_INFO.items():
         stated = re.search(r"(?im)^version=v?(\S+)", read(Path(ascend.HOME, info)) or "")

@@ -11,12 +11,12 @@ import tarfile
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._files import write_if_different
 from ..part import Moves, Part
 from ..programs import attempt, run
+from ..records import Package
 from . import apt_sources
 from .repositories import Repository
 from .versions import in_family, upstream
@@ -33,7 +33,7 @@ _CHANGE = (
 _DISPENSABLE = ("cuda", "cuda-[0-9]*", "cuda-runtime-*", "cuda-demo-suite-*")
 
 
-def installed() -> dict[str, dict[str, Any]]:
+def installed() -> dict[str, Package]:
     listing = run(
         "dpkg-query", "--show", "--showformat=${db:Status-Status}\\t${Package}\\t${Version}\\t${Maintainer}\\n"
     )
@@ -48,7 +48,7 @@ def held() -> list[str]:
 
 
 def _sources() -> list[apt_sources.Source]:
-    """The node's own."""
+    """Return the node's sources, without ours."""
     paths = [_ETC / "sources.list", *sorted((_ETC / "sources.list.d").glob("*"))]
     return [
         source
@@ -68,7 +68,7 @@ def versions(name: str, *options: str) -> set[str]:
 
 
 def offers(name: str) -> bool:
-    """By fresh lists, in a folder of their own so that nothing changes."""
+    """Return whether a repository has the package. Fresh lists go to a temporary folder, so that nothing changes."""
     with tempfile.TemporaryDirectory() as lists:
         Path(lists).chmod(0o755)
         (Path(lists) / "partial").mkdir()
@@ -95,7 +95,10 @@ def enrol(repository: Repository, key: bytes | None) -> None:
 
 
 def _unpacked(package: bytes) -> bytes:
-    """NVIDIA's keyring package is not installed, as it would add NVIDIA's own address beside a mirror's."""
+    """Return the key from a keyring package.
+
+    NVIDIA's keyring package is not installed, as it would add NVIDIA's own address beside a mirror's.
+    """
     done = subprocess.run(["dpkg-deb", "--fsys-tarfile", "-"], input=package, capture_output=True, check=False)
     with tarfile.open(fileobj=io.BytesIO(bytes(1024) if done.returncode else done.stdout)) as files:
         for key in (files.extractfile(each) for each in files if each.isfile() and each.name.endswith(".gpg")):
@@ -105,7 +108,7 @@ def _unpacked(package: bytes) -> bytes:
 
 @contextlib.contextmanager
 def offering(part: Part, for_good: bool) -> Iterator[str]:
-    """Yields apt's complaints. Another repository may be down, which matters only if a package is then missing."""
+    """Yield apt's complaints. Another repository may be down, which matters only if a package is then missing."""
     if part.components and (lines := apt_sources.with_components(_sources(), "bookworm", part.components)):
         write_if_different(_source_file(f"{part.name}-components"), lines, mode=0o644)
     yield "" if for_good else " ".join(attempt("apt-get", *_PATIENT, "update").errors.split())[-500:]
@@ -117,7 +120,7 @@ def forget(name: str) -> None:
 
 
 def repair() -> None:
-    """After a run that was killed. What still fails shows in the step that follows."""
+    """Finish what a killed run left half done. What still fails shows in the step that follows."""
     attempt("apt-get", *_PATIENT, "check")  # waits for a dpkg that has outlived it
     if attempt("dpkg", "--audit").output.strip() or any(Path("/var/lib/dpkg/updates").iterdir()):
         attempt("dpkg", "--force-confold", "--configure", "-a")
@@ -141,12 +144,12 @@ def install(part: Part, version: str, moves: Moves, only_download: bool) -> None
             Path(folder, f"accel-fleet-{part.name}").write_text(_pin(part, version))
         command = ("apt-get", "install", *_CHANGE, "-o", f"Dir::Etc::PreferencesParts={folder}", *names)
         _refuse_losses(command, moves.members)
-        run(*command, *["--download-only"] * only_download)
+        run(*command, *(["--download-only"] if only_download else []))
 
 
-def _refuse_losses(command: Sequence[str], own: Sequence[str]) -> None:
+def _refuse_losses(command: Sequence[str], members: Sequence[str]) -> None:
     going = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", run(*command, "--simulate"), re.M)
-    if others := [name for name in going if not in_family(name, [*own, *_DISPENSABLE])]:
+    if others := [name for name in going if not in_family(name, [*members, *_DISPENSABLE])]:
         raise FleetError(f"This would also remove {', '.join(others)}, which need the driver. Remove them first.")
 
 

@@ -37,7 +37,7 @@ def _plain(url: str) -> str:
 
 
 def with_components(sources: Sequence[Source], codename: str, wanted: Sequence[str]) -> str:
-    """The lines that add these to the distribution's own sources, whichever mirror those name."""
+    """Return the lines that add these components to the distribution's own sources, whichever mirror those name."""
     lines = []
     for source in sources:
         if "main" in source.components and source.suite in (codename, f"{codename}-updates", f"{codename}-security"):
@@ -49,7 +49,7 @@ def with_components(sources: Sequence[Source], codename: str, wanted: Sequence[s
 
 
 def binary_key(key: bytes) -> bytes:
-    """apt reads a key's form from its file's name, and nodes may lack gpg."""
+    """Return the key in binary form. apt reads a key's form from its file's name, and nodes may lack gpg."""
     blocks = re.findall(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", key, re.S)
     bodies = (re.sub(rb"(?m)^(.*: .*|=\S{4}\s*)$", b"", block) for block in blocks)
     try:

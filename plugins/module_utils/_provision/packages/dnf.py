@@ -6,13 +6,13 @@ import contextlib
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._files import write_if_different
 from ..._hardware.text import read
 from ..part import Moves, Part
 from ..programs import attempt, run
+from ..records import Package
 from .repositories import Repository
 
 _REPOS, _KEYS, _LOCKS = Path("/etc/yum.repos.d"), Path("/etc/pki/rpm-gpg"), Path("/etc/dnf/plugins/versionlock.list")
@@ -22,7 +22,7 @@ _NO_KERNEL = "--exclude=kernel,kernel-core,kernel-64k,kernel-64k-core"  # DKMS w
 _LOCKER = "python3-dnf-plugin-versionlock"
 
 
-def installed() -> dict[str, dict[str, Any]]:
+def installed() -> dict[str, Package]:
     listing = run("rpm", "--query", "--all", "--queryformat=%{NAME}\\t%{VERSION}-%{RELEASE}\\t%{VENDOR}\\n")
     return {row[0]: {"version": row[1], "maker": row[2]} for row in (line.split("\t") for line in listing.splitlines())}
 
@@ -57,16 +57,20 @@ def enrol(repository: Repository, key: bytes | None) -> None:
             "gpgcheck=0\nrepo_gpgcheck=1" if repository.name == "toolkit" else "gpgcheck=1",
             f"gpgkey=file://{_KEYS / name}",
         ]
-    lines += ["includepkgs=dkms"] * (repository.name == "epel")
+    if repository.name == "epel":
+        lines.append("includepkgs=dkms")
     write_if_different(_REPOS / f"{name}.repo", "\n".join([*lines, ""]), mode=0o644)
 
 
 @contextlib.contextmanager
 def offering(part: Part, for_good: bool) -> Iterator[str]:
-    """Before the node is drained, another stream is only tried: an upgrade would follow it under running jobs."""
+    """Make the part's packages available, by enabling its stream.
+
+    Before the node is drained, another stream is only tried: an upgrade would follow it under running jobs.
+    """
     before = read(_STREAM)
     try:
-        run("dnf", "makecache", "--assumeyes", *["--refresh"] * (not for_good))
+        run("dnf", "makecache", "--assumeyes", *([] if for_good else ["--refresh"]))
         if part.stream:
             # Enabling leaves the packages as they are. It is refused while another stream is, hence the reset.
             run("dnf", "module", "reset", "--assumeyes", part.stream.partition(":")[0])
@@ -87,12 +91,14 @@ def forget(name: str) -> None:
 
 
 def repair() -> None:
-    """dnf waits for its own lock, and repeats a transaction that was cut off."""
+    """Do nothing: dnf waits for its own lock, and repeats a transaction that was cut off."""
 
 
 def install(part: Part, version: str, moves: Moves, only_download: bool) -> None:
-    names = [*part.tools, *(f"{name}-{version}" for name in (*part.packages, *moves.following)), *[_LOCKER] * part.hold]
-    options = ("--allowerasing", "--setopt=install_weak_deps=False", *["--downloadonly"] * only_download)
+    names = [*part.tools, *(f"{name}-{version}" for name in (*part.packages, *moves.following))]
+    if part.hold:
+        names.append(_LOCKER)
+    options = ("--allowerasing", "--setopt=install_weak_deps=False", *(["--downloadonly"] if only_download else []))
     run("dnf", "install", *_UNLOCKED, _NO_KERNEL, *options, *names)
     left = [] if only_download else sorted(installed().keys() & moves.going)
     if left and not attempt("rpm", "--erase", "--test", *left).code:  # else something needs them
@@ -100,7 +106,7 @@ def install(part: Part, version: str, moves: Moves, only_download: bool) -> None
 
 
 def hold(part: Part, version: str | None, members: Collection[str]) -> None:
-    """`members` may name packages that have just gone, whose locks go too."""
+    """Lock the version, or unlock it for None. `members` may name packages that have just gone, whose locks go too."""
     if version and _LOCKER not in installed():
         run("dnf", "install", "--assumeyes", _LOCKER)
     have = installed()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import urllib.request
-from collections.abc import Mapping
-from types import ModuleType
-from typing import Any
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 from ..._errors import FleetError
 from .. import platforms
 from ..part import Moves, Part
+from ..records import Distribution, Package
 from ..vendors import nvidia_names
 from . import apt, dnf
 from .repositories import Repository
@@ -18,8 +19,27 @@ from .versions import in_family, numbers, starts_with, upstream
 _LONGEST_KEY = 1 << 20
 
 
-def manager(system: Mapping[str, Any]) -> ModuleType:
-    return apt if platforms.uses_apt(system) else dnf
+class Manager(Protocol):
+    """What the modules apt and dnf both provide."""
+
+    def installed(self) -> dict[str, Package]: ...
+    def held(self) -> list[str]: ...
+    def repositories(self) -> list[str]: ...
+    def versions(self, name: str) -> set[str]: ...
+    def offers(self, name: str) -> bool: ...
+    def enrol(self, repository: Repository, key: bytes | None) -> None: ...
+    def offering(self, part: Part, for_good: bool) -> AbstractContextManager[str]: ...
+    def forget(self, name: str) -> None: ...
+    def repair(self) -> None: ...
+    def install(self, part: Part, version: str, moves: Moves, only_download: bool) -> None: ...
+    def hold(self, part: Part, version: str | None, members: Collection[str]) -> None: ...
+    def remove(self, part: Part, only_check: bool) -> None: ...
+
+
+def manager(system: Distribution) -> Manager:
+    if platforms.uses_apt(system):
+        return apt
+    return dnf
 
 
 def _key(repository: Repository) -> bytes | None:
@@ -40,14 +60,14 @@ def _key(repository: Repository) -> bytes | None:
     return key
 
 
-def _members(part: Part, have: Mapping[str, Any]) -> list[str]:
+def _members(part: Part, have: Mapping[str, Package]) -> list[str]:
     if part.name == "nvidia":
         return nvidia_names.members(have)
     return [name for name in have if in_family(name, part.family)]
 
 
-def _version(part: Part, tool: ModuleType, complaints: str = "") -> str:
-    """The newest that all of the part's packages exist in, so that a fabric manager's is the driver's."""
+def _version(part: Part, tool: Manager, complaints: str = "") -> str:
+    """Return the newest version that all of the part's packages exist in, so that driver and fabric manager match."""
     if not part.packages:
         return part.version
     offered = {name: tool.versions(name) for name in part.packages}
@@ -58,11 +78,11 @@ def _version(part: Part, tool: ModuleType, complaints: str = "") -> str:
             f"The repositories have no version {part.version or 'at all'} of all of these ({have}). "
             f"Choose a version that they have, or complete the mirror. {complaints}".strip()
         )
-    return str(max(common, key=numbers))
+    return max(common, key=numbers)
 
 
-def fetch(part: Part, tool: ModuleType) -> None:
-    """All that can fail without harm, so that it fails before the node is drained."""
+def fetch(part: Part, tool: Manager) -> None:
+    """Do all that can fail without harm, so that it fails before the node is drained."""
     if part.tools or part.packages or part.remove:
         tool.repair()
     for repository, key in [(each, _key(each)) for each in part.repositories]:
@@ -73,8 +93,8 @@ def fetch(part: Part, tool: ModuleType) -> None:
         tool.remove(part, only_check=True)
 
 
-def _moving(part: Part, have: Mapping[str, Any]) -> list[str]:
-    """Beside a driver that is kept, only its fabric manager does."""
+def _moving(part: Part, have: Mapping[str, Package]) -> list[str]:
+    """Return the installed packages that change version. Beside a driver that is kept, only its fabric manager does."""
     members = _members(part, have) if part.packages else []
     if part.name == "nvidia" and not part.source:
         return [name for name in members if in_family(name, ("nvidia-fabric*", "libnvidia-nscq*"))]
@@ -87,8 +107,8 @@ def _moving(part: Part, have: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _moves(part: Part, version: str, tool: ModuleType) -> Moves:
-    """Packages of an old version follow to the new one where they exist in it, and otherwise go."""
+def _moves(part: Part, version: str, tool: Manager) -> Moves:
+    """Sort the packages of an old version into those that exist in the new one, and those that go."""
     have = tool.installed()
     old = [
         name
@@ -99,15 +119,15 @@ def _moves(part: Part, version: str, tool: ModuleType) -> Moves:
     return Moves(_members(part, have), following, [name for name in old if name not in following])
 
 
-def _install(part: Part, tool: ModuleType, for_good: bool) -> str:
-    """Or only download. Returns the version."""
+def _install(part: Part, tool: Manager, for_good: bool) -> str:
+    """Install the packages, or without `for_good` only download them. Return the version."""
     with tool.offering(part, for_good) as complaints:
         version = _version(part, tool, complaints)
         tool.install(part, version, _moves(part, version, tool), only_download=not for_good)
     return version
 
 
-def change(part: Part, tool: ModuleType) -> None:
+def change(part: Part, tool: Manager) -> None:
     if not (part.tools or part.packages or part.remove or part.hold):
         return
     before = _members(part, tool.installed())

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..platforms import uses_apt
-
-Record = Mapping[str, Any]
+from ..records import NodeSettings, RepositoryField, System
 
 _CUDA = "https://developer.download.nvidia.com/compute/cuda/repos/{os}/{cuda_arch}"
 _TOOLKIT, _AMD = "https://nvidia.github.io/libnvidia-container", "https://repo.radeon.com"
@@ -31,6 +29,7 @@ _KEYRINGS = {
     "toolkit": "/usr/share/keyrings/nvidia-container-toolkit-keyring.gpg",
     "amd": "/etc/apt/keyrings/rocm.gpg",
 }
+_FIELDS: tuple[RepositoryField, ...] = ("url", "key")  # in this order, as a key may hold {url}
 _AMD_SUITES = {"ubuntu2204": "jammy", "ubuntu2404": "noble", "debian12": "jammy"}
 
 
@@ -42,30 +41,33 @@ class Repository(NamedTuple):
     keyring: str | None = None
 
 
-def needed(name: str, system: Record, settings: Record, version: str = "") -> list[Repository]:
-    """None where the user has said so, or has set it up already: apt refuses one URL with two keys."""
+def needed(name: str, system: System, settings: NodeSettings, version: str = "") -> list[Repository]:
+    """Return the repository to add, if any.
+
+    There is none where the user has said so, or has set it up already: apt refuses one URL with two keys.
+    """
     is_arm = system["arch"] == "aarch64"
     words = {
-        **{each: system[each] for each in ("os", "arch", "release")},
+        "os": system["os"],
+        "arch": system["arch"],
+        "release": system["release"],
         "cuda_arch": "sbsa" if is_arm else "x86_64",
         "deb_arch": "arm64" if is_arm else "amd64",
         "version": version,
     }
-    chosen = {
-        **dict(zip(("url", "key"), KNOWN[name][not uses_apt(system)])),
-        **settings["provision_repositories"].get(name, {}),
-    }
-    for part in ("url", "key"):
+    url, key = KNOWN[name][not uses_apt(system)]
+    chosen: dict[RepositoryField, str] = {"url": url, "key": key, **settings["provision_repositories"].get(name, {})}
+    for part in _FIELDS:
         for word, value in words.items():
             chosen[part] = chosen[part].replace(f"{{{word}}}", value)
         words["url"] = chosen["url"].rstrip("/")
-    own = [url.replace("{deb_arch}", words["deb_arch"]).partition(":")[2] for url in system["repositories"]]
-    if words["url"] == "none" or words["url"].partition(":")[2] in own:
+    present = [url.replace("{deb_arch}", words["deb_arch"]).partition(":")[2] for url in system["repositories"]]
+    if words["url"] == "none" or words["url"].partition(":")[2] in present:
         return []
     suite = f"{_AMD_SUITES.get(system['os'])} main" if name == "amd" else "/"
     keyring = None if name in settings["provision_repositories"] else _KEYRINGS.get(name)
     return [Repository(name, words["url"], None if chosen["key"] == "unsigned" else chosen["key"], suite, keyring)]
 
 
-def for_dkms(system: Record, settings: Record) -> list[Repository]:
+def for_dkms(system: System, settings: NodeSettings) -> list[Repository]:
     return needed("epel", system, settings) if system["os"] == "rhel9" and "dkms" not in system["packages"] else []

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 
 def upstream(version: str) -> str:
-    """A package's version without its epoch and revision."""
+    """Return a package's version without its epoch and revision."""
     return re.sub(r"^[0-9]+:|-[^-]*$", "", version)
 
 

@@ -1,20 +1,18 @@
-"""The plan for the vendors' container runtimes, and for the engines that use them. Pure."""
+"""The plan for the vendors' runtimes, and for the container runtimes that use them. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from ..._errors import FleetError
 from .. import platforms
 from ..packages import repositories
 from ..packages.versions import starts_with, upstream
 from ..part import Part
+from ..records import Installer, NodeSettings, PlannedCard, RuntimeService, System
 from ..vendors import ascend, run_files
 from . import runtime_configs
 from .runtime_configs import Runtime
-
-Record = Mapping[str, Any]
 
 _TOOLKIT = (
     "nvidia-container-toolkit",
@@ -26,8 +24,11 @@ ASCEND_RUNTIME = f"{ascend.HOME}/Ascend-Docker-Runtime/ascend-docker-runtime"
 CDI_UNIT = "nvidia-cdi-refresh"
 
 
-def runtimes(vendors: Sequence[str], settings: Record) -> list[Runtime]:
-    """With `auto`, Ascend's is the default, as Huawei's device plugin expects. An engine has only one default."""
+def runtimes(vendors: Sequence[str], settings: NodeSettings) -> list[Runtime]:
+    """Return the vendors' runtimes, of which at most one is the default.
+
+    With `auto` that is Ascend's, as Huawei's device plugin expects.
+    """
     default = settings["container_runtime_default"]
     known = {
         "nvidia": Runtime("nvidia", "/usr/bin/nvidia-container-runtime", default is True and "huawei" not in vendors),
@@ -36,32 +37,37 @@ def runtimes(vendors: Sequence[str], settings: Record) -> list[Runtime]:
     return [runtime for vendor, runtime in known.items() if vendor in vendors]
 
 
-def served(present: Collection[str], system: Record) -> list[str]:
-    """The vendors whose runtime is ours to install."""
+def served(present: Collection[str], system: System) -> list[str]:
+    """Return the vendors whose runtime is ours to install."""
     is_operators = system["operator_has_driver"] or system["operator_has_toolkit"]
-    return [vendor for vendor in (*["nvidia"] * (not is_operators), "huawei") if vendor in present]
+    ours = ["huawei"] if is_operators else ["nvidia", "huawei"]
+    return [vendor for vendor in ours if vendor in present]
 
 
-def plan(cards: Mapping[str, Sequence[Record]], system: Record, settings: Record) -> list[Part]:
+def plan(cards: Mapping[str, Sequence[PlannedCard]], system: System, settings: NodeSettings) -> list[Part]:
     parts, vendors = [], served(cards, system)
     if "nvidia" in cards and "nvidia" not in vendors:
         parts.append(Part("toolkit", "the GPU Operator manages the toolkit"))
     named = [name for name in settings["container_runtime_engines"] if name != "auto"]
-    engines = [each for each in system["engines"] if each["name"] in named or (not named and each["is_used"])]
-    for name in set(named) - {each["name"] for each in engines} if vendors else ():
+    installed = system["runtime_services"]
+    services = [each for each in installed if each["name"] in named or (not named and each["is_used"])]
+    for name in set(named) - {each["name"] for each in services} if vendors else ():
         raise FleetError(
             f"{name} is not installed as a systemd unit. Install it, or correct container_runtime_engines."
         )
-    if vendors and not engines:
-        return [*parts, Part("engine", "no container engine is installed, so no runtime is")]
+    if vendors and not services:
+        return [*parts, Part("engine", "no container runtime is installed, so no vendor's runtime is")]
     if "nvidia" in vendors:
         parts.append(_toolkit(system, settings))
     if "huawei" in vendors:
         parts.append(_ascend(cards["huawei"], system, settings))
-    return [*parts, *(_engine(each, runtimes(vendors, settings), system, settings) for each in engines if vendors)]
+    return [
+        *parts,
+        *(_configuration(each, runtimes(vendors, settings), system, settings) for each in services if vendors),
+    ]
 
 
-def _toolkit(system: Record, settings: Record) -> Part:
+def _toolkit(system: System, settings: NodeSettings) -> Part:
     asked = upstream(settings["container_runtime_nvidia_version"] or "")
     packages = platforms.filled(settings["container_runtime_nvidia_packages"], system) or list(_TOOLKIT)
     have = [upstream(system["packages"][name]["version"]) if name in system["packages"] else None for name in packages]
@@ -81,7 +87,7 @@ def _toolkit(system: Record, settings: Record) -> Part:
     )
 
 
-def _ascend(cards: Sequence[Record], system: Record, settings: Record) -> Part:
+def _ascend(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
     have = system["ascend"]["runtime"]
     file = run_files.fitting(
         settings["container_runtime_ascend_files"], "runtime", ascend.family_of(cards), system["arch"]
@@ -93,30 +99,30 @@ def _ascend(cards: Sequence[Record], system: Record, settings: Record) -> Part:
         )
     if not file or file["version"] == have:
         return Part("ascend_runtime", f"keep {have}")
-    installer = {**file, "flags": ["--upgrade" if have else "--install"]}
+    installer: Installer = {**file, "flags": ["--upgrade" if have else "--install"]}
     return Part("ascend_runtime", f"install Ascend Docker Runtime {file['version']}", installers=[installer])
 
 
-def _engine(engine: Record, wanted: Sequence[Runtime], system: Record, settings: Record) -> Part:
-    name = engine["name"]
-    if engine["problem"] and name not in system["unfinished"]:
-        raise FleetError(engine["problem"])
+def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: System, settings: NodeSettings) -> Part:
+    name = service["name"]
+    if service["problem"] and name not in system["unfinished"]:
+        raise FleetError(service["problem"])
     if name in ("k3s", "rke2"):
-        if engine["text"] is None:
+        if service["text"] is None:
             return Part(name, "it has never run", pending=f"Start {name}, and run again.")
-        files = runtime_configs.rancher(engine, wanted)
-        differs = engine["active"] and bool(runtime_configs.missing_in_rancher(engine["text"], wanted))
+        files = runtime_configs.rancher(service, wanted)
+        differs = service["active"] and bool(runtime_configs.missing_in_rancher(service["text"], wanted))
     else:
-        files = (runtime_configs.docker if name == "docker" else runtime_configs.containerd)(engine, wanted)
+        files = (runtime_configs.docker if name == "docker" else runtime_configs.containerd)(service, wanted)
         differs = bool(files)
-    files = {path: text for path, text in files.items() if text != engine.get("templates", {}).get(path)}
-    # An earlier run may have written the files, and not have lived to restart the engine.
+    files = {path: text for path, text in files.items() if text != service.get("templates", {}).get(path)}
+    # An earlier run may have written the files, and not have lived to restart the service.
     was_cut_off = name in system["unfinished"]
     if not (differs or files or was_cut_off):
         return Part(name, "keep its configuration")
-    summary, restart = f"add {' and '.join(each.name for each in wanted)}", engine["active"] or was_cut_off
+    summary, restart = f"add {' and '.join(each.name for each in wanted)}", service["active"] or was_cut_off
     if restart and not settings["provision_restart_engine"]:
         return Part(
             name, summary, pending=f"{name} needs a new configuration and a restart. Set provision_restart_engine."
         )
-    return Part(name, summary, files=files, restart=engine["unit"] if restart else None, disrupts=restart)
+    return Part(name, summary, files=files, restart=service["unit"] if restart else None, disrupts=restart)

@@ -23,7 +23,7 @@ class _Statement(NamedTuple):
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, int]]:
-    """The start, the text without a last comment, and the end of each statement, which may span lines."""
+    """Yield the start, the text without a last comment, and the end of each statement, which may span lines."""
     start = last = depth = 0
     for token in _TOKEN.finditer(f"{text}\n"):
         depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(token[0], 0)
@@ -49,7 +49,7 @@ def _statements(text: str) -> Iterator[_Statement]:
 
 
 def values(text: str) -> dict[KeyPath, str]:
-    """As they are written, but for strings, which are all in double quotes."""
+    """Return the values as they are written, but with all strings in double quotes."""
     found = {each.path: each.value for each in _statements(text) if each.value is not None}
     return {
         path: json.dumps(value[1:-1]) if re.fullmatch(r"'[^']*'", value) else value for path, value in found.items()
@@ -65,7 +65,9 @@ def with_value(text: str, path: KeyPath, value: str) -> str:
     for each in statements:
         if each.path == path and each.value is not None:
             return text[: each.start] + value + text[each.start + len(each.value) :]
-    line, text = f"{_written(path[-1:])} = {value}{newline}", text + newline * (not text.endswith("\n") and bool(text))
+    line = f"{_written(path[-1:])} = {value}{newline}"
+    if text and not text.endswith("\n"):
+        text += newline
     if len(path) == 1:
         return line + text
     for each in _statements(text):

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from .. import platforms
 from ..packages import repositories
 from ..packages.versions import in_family, numbers, starts_with, upstream
 from ..part import Part
-
-Record = Mapping[str, Any]
+from ..records import NodeSettings, Package, PlannedCard, System
 
 _DEFAULT_VERSION, _PACKAGE, _FAMILY = "30.20.1", "amdgpu-dkms", ("amdgpu-dkms*",)
 
 
-def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
+def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
     package, loaded, asked = (
         system["packages"].get(_PACKAGE),
         system["loaded"]["amdgpu"],
@@ -28,12 +26,12 @@ def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
             "remove the driver" if remove else "no driver is installed",
             family=_FAMILY,
             remove=remove,
-            commands=system["initramfs"] * bool(remove or "amd" in system["record"]),
+            commands=system["initramfs"] if remove or "amd" in system["record"] else [],
             disrupts=bool(remove and loaded is not None),
             reboot=f"{loaded} is loaded, and is not installed" if loaded else None,  # the kernel's own has no version
         )
     fits = not asked or _is_of(asked, package, system)
-    if "amd" in system["unfinished"] or not fits or not (package or all(card["state"] == "ready" for card in cards)):
+    if "amd" in system["unfinished"] or not fits or not (package or all(card.state == "ready" for card in cards)):
         part = _install(asked or system["record"].get("amd", {}).get("source") or _DEFAULT_VERSION, system, settings)
         reboot = None if loaded is None else "another amdgpu is loaded"
     elif package:
@@ -51,17 +49,20 @@ def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
     return part._replace(reboot=reboot, verified=True)
 
 
-def _is_of(release: str, package: Record | None, system: Record) -> bool:
-    """A package's fourth number tells its repository: 60204 is 6.2.4, and 30200100 is 30.20.1."""
+def _is_of(release: str, package: Package | None, system: System) -> bool:
+    """Return whether the installed package comes from this release.
+
+    A package's fourth number tells its repository: 60204 is 6.2.4, and 30200100 is 30.20.1.
+    """
     code = numbers(upstream(package["version"]))[3:4] if package else []
     major, *rest = [*numbers(release), 0, 0][:4]
     digits = f"{major}{''.join(f'{each:02}' for each in rest)}"
     return str(code[0]) in (digits, digits[:-2]) if code else release == system["record"].get("amd", {}).get("source")
 
 
-def _install(version: str, system: Record, settings: Record) -> Part:
+def _install(version: str, system: System, settings: NodeSettings) -> Part:
     platforms.require(system, platforms.GPU_SYSTEMS, "AMD's driver", ["x86_64"])
-    extra = [f"linux-modules-extra-{system['kernel']}"] * system["os"].startswith("ubuntu")
+    extra = [f"linux-modules-extra-{system['kernel']}"] if system["os"].startswith("ubuntu") else []
     return Part(
         "amd",
         f"install {_PACKAGE} of {version}",

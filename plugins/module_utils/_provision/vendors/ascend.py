@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ..._errors import FleetError
 from .. import platforms
 from ..part import Part
+from ..records import Installer, NodeSettings, PlannedCard, RunFileKind, System
 from . import run_files
 
-Record = Mapping[str, Any]
-
 HOME, USER = "/usr/local/Ascend", "HwHiAiUser"
-_KINDS = ("driver", "firmware", "toolbox")
-_FIRST = {
+_KINDS: tuple[RunFileKind, ...] = ("driver", "firmware", "toolbox")
+_FIRST: dict[RunFileKind, list[str]] = {
     "driver": ["--nox11", "--full", "--quiet", "--install-for-all"],
     "firmware": ["--nox11", "--full", "--quiet"],
     "toolbox": ["--nox11", "--install", "--quiet"],
 }
 _UPGRADE = ["--nox11", "--upgrade", "--quiet"]
-_UNINSTALLERS = {"toolbox": "toolbox/latest", "firmware": "firmware", "driver": "driver"}
+_UNINSTALLERS: dict[RunFileKind, str] = {"toolbox": "toolbox/latest", "firmware": "firmware", "driver": "driver"}
 
 
-def family_of(cards: Sequence[Record]) -> str:
-    families = sorted({str(card["family"]) for card in cards})
+def family_of(cards: Sequence[PlannedCard]) -> str:
+    families = sorted({str(card.family) for card in cards})
     if len(families) > 1:
         raise FleetError(f"One Ascend driver cannot serve both {' and '.join(families)}. Move some of the cards.")
     return families[0]
 
 
-def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
-    have, is_loaded = system["ascend"], any(card["pci"]["driver"] for card in cards)
+def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
+    have, is_loaded = system["ascend"], any(card.driver for card in cards)
     if settings["driver_state"] == "absent":
         commands = [[f"{HOME}/{folder}/script/uninstall.sh"] for kind, folder in _UNINSTALLERS.items() if have[kind]]
         return Part(
@@ -41,18 +39,21 @@ def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
             disrupts=bool(commands),
             reboot="the driver is loaded, and is not installed" if is_loaded else None,
         )
-    given = settings["driver_ascend_files"]
-    files = {kind: run_files.fitting(given, kind, family_of(cards), system["arch"]) for kind in _KINDS}
-    if not files["driver"] and (any(each["kind"] == "driver" for each in given) or not have["driver"]):
+    listed = settings["driver_ascend_files"]
+    files = {kind: run_files.fitting(listed, kind, family_of(cards), system["arch"]) for kind in _KINDS}
+    if not files["driver"] and (any(each["kind"] == "driver" for each in listed) or not have["driver"]):
         raise FleetError(
             f"driver_ascend_files has no driver for {family_of(cards)} on {system['arch']}. Add its path and sha256."
         )
     # A first install needs the driver before the firmware, and an upgrade the firmware first.
-    order = ("firmware", "driver", "toolbox") if have["driver"] else _KINDS
+    order: Sequence[RunFileKind] = ("firmware", "driver", "toolbox") if have["driver"] else _KINDS
     # After a board's swap, the firmware on a card is not the one that the node has noted.
-    flashed = {card["firmware"].lower() for card in cards if card.get("firmware") and not _has_changed(system)}
-    now = {**{kind: {have[kind]} for kind in _KINDS}, "firmware": {have["firmware"], *flashed}}
-    installers = [
+    flashed = {card.firmware.lower() for card in cards if card.firmware and not _has_changed(system)}
+    now: dict[RunFileKind, set[str | None]] = {
+        **{kind: {have[kind]} for kind in _KINDS},
+        "firmware": {have["firmware"], *flashed},
+    }
+    installers: list[Installer] = [
         {**file, "flags": _UPGRADE if have[kind] else _FIRST[kind]}
         for kind in order
         if (file := files[kind]) and {file["version"]} != now[kind]
@@ -67,27 +68,30 @@ def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
     return _with_installers(part, {each["kind"] for each in installers}, system, settings)
 
 
-def _has_changed(system: Record) -> bool:
-    return bool(system["record"].get("ascend", {}).get("changed_in_boot") == system["boot_id"])
+def _has_changed(system: System) -> bool:
+    return system["record"].get("ascend", {}).get("changed_in_boot") == system["boot_id"]
 
 
-def _reboot(system: Record) -> str | None:
+def _reboot(system: System) -> str | None:
     have, running = system["ascend"], system["drivers"].get("huawei", {})
     if _has_changed(system):
         return "the driver or the firmware has changed since the node started"
-    for kind, key in (("driver", "version"), ("firmware", "firmware")):
-        if have[kind] and (running.get(key) or have[kind]).lower() != have[kind]:
-            return f"the {kind} {running[key]} runs, and {have[kind]} is installed"
+    reported: dict[RunFileKind, str | None] = {"driver": running.get("version"), "firmware": running.get("firmware")}
+    for kind, version in reported.items():
+        if (installed := have[kind]) and (version or installed).lower() != installed:
+            return f"the {kind} {version} runs, and {installed} is installed"
     return None
 
 
-def _with_installers(part: Part, kinds: set[str], system: Record, settings: Record) -> Part:
+def _with_installers(part: Part, kinds: set[RunFileKind], system: System, settings: NodeSettings) -> Part:
     platforms.require(system, platforms.ASCEND_SYSTEMS, "Ascend's driver")
     if kinds == {"toolbox"}:
         return part._replace(reboot=_reboot(system))
     if system["kernel"] != system["running_kernel"]:
         raise FleetError("Ascend's installer builds only for the running kernel. Leave driver_kernel out.")
-    tools = ["dkms", "gcc", "make", "pciutils", "net-tools", *["kernel-headers"] * (not platforms.uses_apt(system))]
+    tools = ["dkms", "gcc", "make", "pciutils", "net-tools"]
+    if not platforms.uses_apt(system):
+        tools.append("kernel-headers")
     tools = [*platforms.headers(system, settings, dkms_signs=False), *tools] if "driver" in kinds else []
     return part._replace(
         tools=[name for name in tools if name not in system["packages"]],

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ..._errors import FleetError
 from .. import platforms
 from ..packages import repositories
 from ..packages.versions import in_family, starts_with, upstream
 from ..part import Part
+from ..records import NodeSettings, PlannedCard, System
 from . import nvidia_names as names
 from .nvidia_names import Installed
-
-Record = Mapping[str, Any]
 
 PERSISTENCE, FABRIC = "nvidia-persistenced", "nvidia-fabricmanager"
 _NOUVEAU, _LOAD = "/etc/modprobe.d/accel-fleet-nouveau.conf", "/etc/modules-load.d/accel-fleet-nvidia.conf"
@@ -33,7 +31,7 @@ WantedBy=multi-user.target
 """
 
 
-def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
+def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
     have, asked = _installed(system), settings["driver_nvidia_version"] or ""
     if settings["driver_state"] == "absent":
         return _removal(have, system)
@@ -54,7 +52,7 @@ def plan(cards: Sequence[Record], system: Record, settings: Record) -> Part:
     return _install(cards, have, asked or (have.version if have else ""), system, settings)
 
 
-def _installed(system: Record) -> Installed | None:
+def _installed(system: System) -> Installed | None:
     packaged, loaded = names.installed(system["packages"]), system["loaded"]["nvidia"]
     foreign = "a .run file" if system["has_run_file"] else "DGX OS" if system["is_dgx"] else None
     if packaged and not foreign:
@@ -75,8 +73,8 @@ def _foreign(have: Installed) -> FleetError:
     )
 
 
-def _ending(part: Part, version: str, modules: str, system: Record, is_new: bool = False) -> Part:
-    """With the reboot that is due, and what to verify."""
+def _ending(part: Part, version: str, modules: str, system: System, is_new: bool = False) -> Part:
+    """Add to the part the reboot that is due, and what to verify."""
     loaded, reboot = system["loaded"]["nvidia"], None
     if loaded and version and (loaded[1] != modules or not starts_with(loaded[0], version)):
         reboot = f"{' '.join(loaded)} is loaded, and {version} {modules} is installed"
@@ -91,25 +89,29 @@ def _ending(part: Part, version: str, modules: str, system: Record, is_new: bool
     return part._replace(reboot=reboot, wanted=version, verified=True)
 
 
-def _fabric(source: str, branch: int, system: Record, settings: Record) -> list[str]:
-    own = platforms.filled(settings["driver_nvidia_fabric_packages"], system, branch)
+def _fabric(source: str, branch: int, system: System, settings: NodeSettings) -> list[str]:
+    named = platforms.filled(settings["driver_nvidia_fabric_packages"], system, branch)
     if not (system["nvswitches"] or system["has_nvlink5"]):
         return []
-    if not own and (system["os"], source) == ("debian12", "distribution"):
+    if not named and (system["os"], source) == ("debian12", "distribution"):
         raise FleetError("This node has NVSwitches, and Debian has no fabric manager. Use the source nvidia.")
-    return own or names.fabric_packages(system["os"], source, branch)
+    return named or names.fabric_packages(system["os"], source, branch)
 
 
-def _fabric_tools(system: Record) -> list[str]:
-    return ["nvlsm", "infiniband-diags"] * system["has_nvlink5"]
+def _fabric_tools(system: System) -> list[str]:
+    return ["nvlsm", "infiniband-diags"] if system["has_nvlink5"] else []
 
 
-def _repositories(source: str, system: Record, settings: Record) -> list[repositories.Repository]:
+def _services(has_fabric: bool) -> list[str]:
+    return [PERSISTENCE, FABRIC] if has_fabric else [PERSISTENCE]
+
+
+def _repositories(source: str, system: System, settings: NodeSettings) -> list[repositories.Repository]:
     return repositories.needed("nvidia", system, settings) if source == "nvidia" else []
 
 
-def _kept(have: Installed, system: Record, settings: Record) -> Part:
-    """Only what it lacks is added."""
+def _kept(have: Installed, system: System, settings: NodeSettings) -> Part:
+    """Plan to keep the installed driver, and to add only what it lacks."""
     part, branch = Part("nvidia", f"keep {have.version} {have.modules}", family=names.FAMILY), int(have.version[:3])
     fabric, packages = _fabric(have.source, branch, system, settings), system["packages"]
     managers = [upstream(packages[name]["version"]) for name in packages if in_family(name, ["nvidia-fabric*manager*"])]
@@ -125,8 +127,8 @@ def _kept(have: Installed, system: Record, settings: Record) -> Part:
         part = part._replace(version=have.version, hold=True)
     if not system["built"]["nvidia"]:
         if "dkms" not in have.package:
-            tools = [f"linux-modules-nvidia-{branch}-server{'-open' * (have.modules == 'open')}-{system['kernel']}"]
-            part = part._replace(tools=[*part.tools, *tools * platforms.uses_apt(system)])
+            tools = [names.signed_modules(branch, have.modules, system["kernel"])] if platforms.uses_apt(system) else []
+            part = part._replace(tools=[*part.tools, *tools])
         else:
             part = part._replace(
                 tools=[*part.tools, *platforms.headers(system, settings)], commands=[platforms.build(system)]
@@ -137,7 +139,7 @@ def _kept(have: Installed, system: Record, settings: Record) -> Part:
     if system["loaded"]["nouveau"] and part.reboot and system["files"][_NOUVEAU] is None:
         part = part._replace(files={_NOUVEAU: _BLACKLIST}, commands=[*part.commands, *system["initramfs"]])
     can_run = part.verified and not part.reboot
-    units = {name: system["units"][name] for name in (PERSISTENCE, *[FABRIC] * bool(fabric))}
+    units = {name: system["units"][name] for name in _services(bool(fabric))}
     services = [
         name
         for name, unit in units.items()
@@ -147,7 +149,7 @@ def _kept(have: Installed, system: Record, settings: Record) -> Part:
     return part._replace(services=services)
 
 
-def _source(have: Installed | None, system: Record, settings: Record) -> str:
+def _source(have: Installed | None, system: System, settings: NodeSettings) -> str:
     signed = settings["driver_nvidia_signed"]
     source = (
         have.source
@@ -158,34 +160,35 @@ def _source(have: Installed | None, system: Record, settings: Record) -> str:
         raise FleetError("RHEL has no NVIDIA driver of its own. Set driver_nvidia_source to nvidia.")
     if signed and not (system["os"].startswith("ubuntu") and source == "distribution"):
         raise FleetError("Only Ubuntu's own archive has signed modules. Turn driver_nvidia_signed off for this node.")
-    return str(source)
+    return source
 
 
-def _install(cards: Sequence[Record], have: Installed | None, version: str, system: Record, settings: Record) -> Part:
+def _install(
+    cards: Sequence[PlannedCard], have: Installed | None, version: str, system: System, settings: NodeSettings
+) -> Part:
     source, os_name = _source(have, system, settings), system["os"]
     signed = settings["driver_nvidia_signed"] or bool(have and have.package.startswith("linux-"))
     is_debians = (os_name, source) == ("debian12", "distribution")
     version = version or str(names.DEBIAN_BRANCH if is_debians else names.DEFAULT_BRANCH)
-    branch, ids = int(version[:3]), [card["pci"]["device_id"] for card in cards]
+    branch, ids = int(version[:3]), [card.device_id for card in cards]
     modules = names.modules_for(ids, branch, settings["driver_nvidia_modules"], have and have.modules)
-    own = platforms.filled(settings["driver_nvidia_packages"], system, branch)
-    packages = own or names.driver_packages(os_name, source, branch, modules, signed)
+    named = platforms.filled(settings["driver_nvidia_packages"], system, branch)
+    packages = named or names.driver_packages(os_name, source, branch, modules, signed)
     other = names.driver_packages(os_name, source, branch, "proprietary" if modules == "open" else "open", signed)
     fabric = _fabric(source, branch, system, settings)
     if signed:
-        tools = [f"linux-modules-nvidia-{branch}-server{'-open' * (modules == 'open')}-{system['kernel']}"]
+        tools = [names.signed_modules(branch, modules, system["kernel"])]
     else:
-        tools = [*platforms.headers(system, settings), "dkms", *[PERSISTENCE] * is_debians]
+        tools = [*platforms.headers(system, settings), "dkms", *([PERSISTENCE] if is_debians else [])]
     displaced = [*other, *([have.package] if have and have.modules != modules else ())]
-    files = {_NOUVEAU: _BLACKLIST, _LOAD: "nvidia-uvm\n" + "ib_umad\n" * system["has_nvlink5"]}
+    files = {_NOUVEAU: _BLACKLIST, _LOAD: "nvidia-uvm\nib_umad\n" if system["has_nvlink5"] else "nvidia-uvm\n"}
+    components = ("contrib", "non-free", "non-free-firmware") if is_debians else ("contrib",)
     verb = f"replace {have.version} {have.modules} by" if have else "install"
     part = Part(
         "nvidia",
         f"{verb} {version} {modules}, from the source {source}",
         repositories=[*_repositories(source, system, settings), *repositories.for_dkms(system, settings)],
-        components=("contrib", "non-free", "non-free-firmware")
-        if is_debians
-        else ("contrib",) * (os_name == "debian12"),
+        components=components if os_name == "debian12" else (),
         stream=f"nvidia-driver:{branch}-{'open' if modules == 'open' else 'dkms'}" if os_name == "rhel9" else None,
         tools=[*tools, *_fabric_tools(system)],
         packages=[*packages, *fabric],
@@ -195,16 +198,16 @@ def _install(cards: Sequence[Record], have: Installed | None, version: str, syst
         # Unheld, NVIDIA's packages follow the newest branch, and the fabric manager drifts from the driver.
         hold=bool(settings["driver_nvidia_version"] or source == "nvidia" or fabric),
         files={**files, **({_PERSISTENT: _PERSISTENT_TEXT} if os_name.startswith("ubuntu") else {})},
-        commands=[*[platforms.build(system)] * (not signed), *system["initramfs"]],
+        commands=[*([] if signed else [platforms.build(system)]), *system["initramfs"]],
         modules=["nvidia", *files[_LOAD].split()],
-        services=[PERSISTENCE, *[FABRIC] * bool(fabric)],
+        services=_services(bool(fabric)),
         source=source,
         disrupts=bool(system["loaded"]["nvidia"]),
     )
     return _ending(part, version, modules, system, is_new=True)
 
 
-def _removal(have: Installed | None, system: Record) -> Part:
+def _removal(have: Installed | None, system: System) -> Part:
     if have and have.source == "other":
         raise _foreign(have)
     added = [name for name in system["record"].get("nvidia", {}).get("added", ()) if in_family(name, names.FAMILY)]
@@ -217,7 +220,7 @@ def _removal(have: Installed | None, system: Record) -> Part:
         family=names.FAMILY,
         remove=remove,
         files=dict.fromkeys(FILES) if has_work else {},
-        commands=system["initramfs"] * has_work,
+        commands=system["initramfs"] if has_work else [],
         disrupts=bool(loaded and has_work),
-        reboot=loaded and f"{loaded[0]} is loaded, and no driver is installed",
+        reboot=f"{loaded[0]} is loaded, and no driver is installed" if loaded else None,
     )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._errors import FleetError
 from ..packages.versions import in_family, numbers, upstream
+from ..records import Package
 
 DEFAULT_BRANCH, OLDEST_BRANCH, DEBIAN_BRANCH = 580, 535, 535
 _OPEN_BY_DEFAULT, _FABRIC_RENAMED, _DRIVER_RENAMED, _OPEN_ONLY = 560, 580, 590, 615
@@ -43,7 +44,7 @@ def generation(device_id: str) -> Generation:
 
 
 def modules_for(device_ids: Collection[str], branch: int, asked: str, installed: str | None) -> str:
-    """Open or proprietary. Refuses what the cards cannot use."""
+    """Choose the open or the proprietary modules. Refuse what the cards cannot use."""
     cards = sorted(set(map(generation, device_ids)))
     for card in cards:
         first = max(card.first_branch, OLDEST_BRANCH)
@@ -64,9 +65,8 @@ def modules_for(device_ids: Collection[str], branch: int, asked: str, installed:
     if asked not in ("auto", *possible):
         raise FleetError(f"These cards cannot use the {asked} modules. Set driver_nvidia_modules to {possible[0]}.")
     usual = "open" if branch >= _OPEN_BY_DEFAULT else "proprietary"
-    return next(
-        kind for kind in (asked, "open" * (branch >= _OPEN_ONLY), installed, usual, *possible) if kind in possible
-    )
+    required = "open" if branch >= _OPEN_ONLY else None
+    return next(kind for kind in (asked, required, installed, usual, *possible) if kind in possible)
 
 
 def driver_packages(os_name: str, source: str, branch: int, modules: str, signed: bool = False) -> list[str]:
@@ -78,13 +78,21 @@ def driver_packages(os_name: str, source: str, branch: int, modules: str, signed
     if os_name == "debian12":
         return ["nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-smi", "libcuda1"]
     if source == "distribution":
-        return [
-            f"nvidia-headless{'-no-dkms' * signed}-{branch}-server{'-open' * is_open}",
-            f"nvidia-utils-{branch}-server",
-        ]
+        headless = "nvidia-headless-no-dkms" if signed else "nvidia-headless"
+        return [f"{headless}-{_server_flavour(branch, modules)}", f"nvidia-utils-{branch}-server"]
     if is_open and branch < _OPEN_BY_DEFAULT:
         return [f"nvidia-driver-{branch}-open"]
-    return [("nvidia-open" if is_open else "cuda-drivers") + f"-{branch}" * (branch < _DRIVER_RENAMED)]
+    name = "nvidia-open" if is_open else "cuda-drivers"
+    return [f"{name}-{branch}" if branch < _DRIVER_RENAMED else name]
+
+
+def signed_modules(branch: int, modules: str, kernel: str) -> str:
+    """Return the name of Ubuntu's package of signed modules."""
+    return f"linux-modules-nvidia-{_server_flavour(branch, modules)}-{kernel}"
+
+
+def _server_flavour(branch: int, modules: str) -> str:
+    return f"{branch}-server-open" if modules == "open" else f"{branch}-server"
 
 
 def fabric_packages(os_name: str, source: str, branch: int) -> list[str]:
@@ -109,8 +117,8 @@ _MODULE_PACKAGE = re.compile(
 )
 
 
-def members(packages: Mapping[str, Any]) -> list[str]:
-    """The driver's own packages. Ubuntu's kernels and CUDA's tools have nvidia in their names too.
+def members(packages: Mapping[str, Package]) -> list[str]:
+    """Return the driver's own packages. Ubuntu's kernels and CUDA's tools have nvidia in their names too.
 
     libxnvctrl has a driver's version, but works with any, and browsers need it.
     """
@@ -126,7 +134,7 @@ def members(packages: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def installed(packages: Mapping[str, Any]) -> Installed | None:
+def installed(packages: Mapping[str, Package]) -> Installed | None:
     # Ubuntu leaves an old branch's package behind, empty, when it moves its users on.
     name = max(
         filter(_MODULE_PACKAGE.fullmatch, packages),

@@ -4,23 +4,43 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import Any
+from typing import Literal, cast, overload
 
 from ....module_utils._errors import FleetError
 from ....module_utils._provision.changes import sha256
+from ....module_utils._provision.records import (
+    ChangeResult,
+    EndResult,
+    Installer,
+    PlanResult,
+    StepName,
+    StepOptions,
+    StepResult,
+    VerifyResult,
+)
 from ..._run import cluster
 from ..._run.remote import succeeded
 from ..._run.step import Step
 from ..._run.table import TaskResult
 from . import settings
-from .records import Host, Installer, Run, pods_of
+from .records import Host, Run, pods_of
 
 _INSTALL_S = 600  # a driver's module takes minutes to build
 
 
-def _on_node(step: Step, host: Host, name: str, **more: Any) -> dict[str, Any]:
-    arguments = {"step": name, "settings": settings.for_node(step.settings, host.goes_out), **more}
-    return succeeded(step.remote.call("_provision_node", arguments))
+@overload
+def _on_node(step: Step, host: Host, name: Literal["plan"]) -> PlanResult: ...
+@overload
+def _on_node(step: Step, host: Host, name: Literal["change"]) -> ChangeResult: ...
+@overload
+def _on_node(step: Step, host: Host, name: Literal["verify"]) -> VerifyResult: ...
+@overload
+def _on_node(step: Step, host: Host, name: Literal["end"]) -> EndResult: ...
+@overload
+def _on_node(step: Step, host: Host, name: Literal["fetch", "recover"], sent: str | None = None) -> StepResult: ...
+def _on_node(step: Step, host: Host, name: StepName, sent: str | None = None) -> StepResult:
+    options: StepOptions = {"step": name, "settings": settings.for_node(step.settings, host.goes_out), "sent": sent}
+    return cast("StepResult", succeeded(step.remote.call("_provision_node", dict(options))))
 
 
 def plan(step: Step, _run: Run, host: Host) -> TaskResult:
@@ -35,8 +55,8 @@ def plan(step: Step, _run: Run, host: Host) -> TaskResult:
     for file in found["files"]:
         _source_of(step, file)
     host.plan, host.files, host.reboot, host.pending = found["plan"], found["files"], found["reboot"], found["pending"]
-    host.workloads, host.disrupts, host.was_out = found["workloads"], found["disrupts"], found["was_closed"]
-    host.restarts_runtime, host.has_kubelet = found["restarts_engine"], found["has_kubelet"]
+    host.workloads, host.disrupts, host.was_out = found["workloads"], found["disrupts"], found["was_out"]
+    host.restarts_runtime, host.has_kubelet = found["restarts_runtime"], found["has_kubelet"]
     host.names = step.names(found["hostname"])
     host.goes_out = host.disrupts or bool(host.reboot and (host.may_reboot or found["has_work"]))
     if host.goes_out and host.drain == "kubectl" and host.cluster["mode"] == "false":

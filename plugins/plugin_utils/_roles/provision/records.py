@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from typing import Literal
 
 from ....module_utils._cluster.requests import Answer
 from ....module_utils._errors import FleetError
+from ....module_utils._provision.records import Drain, Installer, PrintedPart
 from ....module_utils._wording import listed
 from ..._run import cluster
 from ..._run.store import HostRecord, RunRecord
@@ -16,21 +17,11 @@ from ..._run.store import HostRecord, RunRecord
 Phase = Literal["todo", "verified", "declined", "done"]
 
 
-class Installer(TypedDict):
-    name: str
-    path: str
-    sha256: str
-
-
-class PrintedPart(TypedDict):
-    summary: str
-
-
 @dataclass
 class Host(HostRecord):
     phase: Phase = "done"
     # From its settings
-    drain: str = "none"
+    drain: Drain = "none"
     drain_timeout: int = 0
     drain_arguments: list[str] = field(default_factory=list)
     allows_reboot: bool = False
@@ -98,7 +89,7 @@ class Host(HostRecord):
 
     @property
     def counts_as_failure(self) -> bool:
-        """Whether provisioning has broken it or keeps it out of service, which counts against the failure limit."""
+        """Return whether provisioning has broken it or keeps it out of service."""
         if self.phase != "done" or self.is_back or not (self.has_begun or self.was_out):
             return False
         # Until its reboot, a node whose loaded driver was replaced takes no job, with or without a scheduler.

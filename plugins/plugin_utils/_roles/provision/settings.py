@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ....module_utils._errors import FleetError
 from ....module_utils._provision import settings as checks
+from ....module_utils._provision.records import NodeSettings, Role
 from ..._settings import Settings
 from ..._values import validated
 
+_ROLES: tuple[Role, ...] = ("driver", "container_runtime")
 
-def for_node(settings: Settings, goes_out: bool = False) -> dict[str, Any]:
+
+def for_node(settings: Settings, goes_out: bool = False) -> NodeSettings:
     values = settings.options("", checks.SPEC)
     for name, value in values.items():
         if isinstance(value, float) and "version" in name:
@@ -19,8 +21,8 @@ def for_node(settings: Settings, goes_out: bool = False) -> dict[str, Any]:
     for name in ("provision_slurm", "container_runtime_default"):
         values[name] = {"auto": "auto", "true": True, "false": False}[settings.mode(name)]
     values["provision_drain"] = values["provision_drain"] or "none"  # YAML reads `no` and `off` as false
-    roles = [name for name in ("driver", "container_runtime") if settings.switch(f"provision_{name}")]
-    return {**checks.checked(validated(checks.SPEC, values, "variables")), "roles": roles, "closes": goes_out}
+    roles = [name for name in _ROLES if settings.switch(f"provision_{name}")]
+    return {**checks.checked(validated(checks.SPEC, values, "variables")), "roles": roles, "goes_out": goes_out}
 
 
 def batch_size(settings: Settings, hosts: int) -> int:

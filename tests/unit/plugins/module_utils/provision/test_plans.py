@@ -6,7 +6,7 @@ import itertools
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import planning, platforms, settings
+from ansible_collections.accel.fleet.plugins.module_utils._provision import planning, platforms, records, settings
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import nvidia, run_files
 
 KERNEL = "6.8.0-52-generic"
@@ -32,7 +32,7 @@ BARE = {
     "boot_id": "now",
     "nvswitches": 0,
     **dict.fromkeys(("drivers", "packages", "record"), {}),  # noqa: RUF024
-    **dict.fromkeys(("repositories", "held", "unfinished", "engines"), ()),
+    **dict.fromkeys(("repositories", "held", "unfinished", "runtime_services"), ()),
     **dict.fromkeys("has_headers lacks_headers secure_boot has_enrolled_key has_run_file is_dgx".split(), False),
     **dict.fromkeys("operator_has_driver operator_has_toolkit has_nvlink5".split(), False),
     "built": {"nvidia": False, "amdgpu": False},
@@ -46,18 +46,18 @@ BARE = {
 
 def card(device_id, vendor="nvidia", state="no_driver", family=None):
     pci = {"device_id": device_id, "driver": "some" if state == "ready" else None, "address": "0000:19:00.0"}
-    return {"vendor": vendor, "state": state, "family": family, "pci": pci, "findings": []}
+    return {"vendor": vendor, "state": state, "family": family, "firmware": None, "pci": pci, "findings": []}
 
 
-def parts(cards=(H100,), **given):
+def parts(cards=(H100,), **overrides):
     facts = {"nvswitches": 0, "devices": [card(each) if isinstance(each, str) else each for each in cards]}
-    system = {**BARE, **{name: value for name, value in given.items() if name in BARE}}
-    chosen = {**DEFAULTS, **{name: value for name, value in given.items() if name not in BARE}}
+    system = {**BARE, **{name: value for name, value in overrides.items() if name in BARE}}
+    chosen = {**DEFAULTS, **{name: value for name, value in overrides.items() if name not in BARE}}
     return planning.plan(facts, system, settings.checked(chosen))
 
 
-def plan(cards=(H100,), **given):
-    (part,) = parts(cards, **given)
+def plan(cards=(H100,), **overrides):
+    (part,) = parts(cards, **overrides)
     return part
 
 
@@ -110,9 +110,11 @@ NAMES = [
 def test_package_names(system, source, branch, modules, names):
     asked = {"driver_nvidia_source": source, "driver_nvidia_version": str(branch), "driver_nvidia_modules": modules}
     part = plan(os=system, nvswitches=4, **asked)
-    assert (part.packages, part.version, part.hold) == (names.format(branch).split(), str(branch), True)
-    assert (part.services, "dkms" in part.tools) == ([nvidia.PERSISTENCE, nvidia.FABRIC], True)
-    assert [each.url for each in part.repositories[:1]] == [f"{CUDA}/{system}/x86_64"] * (source == "nvidia")
+    assert (part.packages, part.version) == (names.format(branch).split(), str(branch))
+    assert part.hold is True
+    assert part.services == [nvidia.PERSISTENCE, nvidia.FABRIC]
+    assert "dkms" in part.tools
+    assert [each.url for each in part.repositories[:1]] == ([f"{CUDA}/{system}/x86_64"] if source == "nvidia" else [])
 
 
 # By branch: open, proprietary, or refused.
@@ -145,13 +147,17 @@ def test_the_modules_follow_the_cards(system, cards):
 def test_a_bare_node_gets_580_or_what_debian_has():
     assert {plan(os=system).version for system in platforms.GPU_SYSTEMS} == {"580"}
     part = plan(os="debian12", driver_nvidia_source="distribution")
-    assert (part.version, part.hold, part.disrupts, part.reboot) == ("535", False, False, None)
-    assert (part.packages, "non-free" in part.components) == (["nvidia-kernel-dkms", "nvidia-smi", "libcuda1"], True)
+    assert part.version == "535"
+    assert part.hold is False
+    assert part.disrupts is False
+    assert part.reboot is None
+    assert part.packages == ["nvidia-kernel-dkms", "nvidia-smi", "libcuda1"]
+    assert "non-free" in part.components
     assert plan(arch="aarch64").repositories[0].url == f"{CUDA}/ubuntu2404/sbsa"
 
 
 @pytest.mark.parametrize(
-    ("given", "words"),
+    ("overrides", "words"),
     [
         ({"os": "sles15"}, "cannot be installed on sles15"),
         ({"lacks_headers": True}, f"no linux-headers-{KERNEL} for the kernel"),
@@ -172,14 +178,14 @@ def test_a_bare_node_gets_580_or_what_debian_has():
         ({"provision_repositories": {"nvidia": {"url": "https://me:secret@mirror"}}}, "Put credentials in"),
     ],
 )
-def test_refusals_name_the_cause(given, words):
+def test_refusals_name_the_cause(overrides, words):
     with pytest.raises(FleetError, match=words) as refusal:
-        plan(**given)
+        plan(**overrides)
     assert "secret" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
-    "given",
+    "overrides",
     [
         having(),
         having("535.261.03", package="nvidia-kernel-dkms", maker="Debian NVIDIA Maintainers"),
@@ -189,9 +195,19 @@ def test_refusals_name_the_cause(given, words):
         {"operator_has_driver": True, "driver_nvidia_version": "590", "roles": ["driver", "container_runtime"]},
     ],
 )
-def test_a_working_driver_is_kept(given):
-    part = plan(**given)
-    assert (part.has_work, part.reboot, part.disrupts) == (False, None, False)
+def test_a_working_driver_is_kept(overrides):
+    part = plan(**overrides)
+    assert part.has_work is False
+    assert part.reboot is None
+    assert part.disrupts is False
+
+
+def test_every_variable_has_a_type():
+    assert records.Variables.__annotations__.keys() == settings.SPEC.keys()
+
+
+def test_an_assumed_card_is_planned_for_like_a_present_one():
+    assert plan([], driver_assume_cards=[f"10de:{V100}"]) == plan([V100])
 
 
 def test_hosts_without_cards_of_their_own_have_no_plan():
@@ -200,14 +216,17 @@ def test_hosts_without_cards_of_their_own_have_no_plan():
 
 def test_a_kept_driver_gets_only_what_it_lacks():
     held = plan(**having(), driver_nvidia_version="580")
-    assert (held.hold, held.version, held.packages, held.disrupts) == (True, "580.105.08", (), False)
+    assert held.hold is True
+    assert (held.version, held.packages) == ("580.105.08", ())
+    assert held.disrupts is False
     fabric = plan(**having(), nvswitches=4)
     assert (fabric.packages, fabric.version, fabric.services) == (FABRIC.split(), "580.105.08", [nvidia.FABRIC])
 
 
 def test_a_full_version_is_never_the_stream():
     part = plan(os="rhel9", driver_nvidia_version="580.105.08")
-    assert (part.stream, part.version, part.hold) == ("nvidia-driver:580-open", "580.105.08", True)
+    assert (part.stream, part.version) == ("nvidia-driver:580-open", "580.105.08")
+    assert part.hold is True
 
 
 def test_secure_boot_takes_an_enrolled_key_or_signed_modules():
@@ -220,12 +239,15 @@ def test_secure_boot_takes_an_enrolled_key_or_signed_modules():
 def test_a_new_kernel_gets_its_headers_and_module():
     part = plan(**{**having(), "built": {"nvidia": False}, "loaded": BARE["loaded"]})
     assert (part.tools, part.commands) == ([f"linux-headers-{KERNEL}"], [["dkms", "autoinstall", "-k", KERNEL]])
-    assert (part.packages, part.reboot, part.verified) == ((), None, True)
+    assert part.packages == ()
+    assert part.reboot is None
+    assert part.verified is True
 
 
 def test_a_reboot_is_due_whichever_run_caused_it():
     part = plan(**having(loaded="580.95.05"))
-    assert (part.has_work, part.reboot) == (False, "580.95.05 open is loaded, and 580.105.08 open is installed")
+    assert part.has_work is False
+    assert part.reboot == "580.95.05 open is loaded, and 580.105.08 open is installed"
     nouveau = plan(loaded={"nvidia": None, "nouveau": True})
     assert (nouveau.reboot, nouveau.commands[-1]) == ("nouveau is loaded", ["update-initramfs", "-u"])
     assert any("blacklist nouveau" in text for text in nouveau.files.values())
@@ -292,7 +314,8 @@ def test_ascends_order(system, driver, firmware, order):
     have = {**BARE["ascend"], "driver": driver, "firmware": firmware}
     part = plan([card("d802", "huawei", family="ascend-910b")], os=system, ascend=have, driver_ascend_files=ASCEND)
     assert [f"{each['kind']} {each['flags'][1]}" for each in part.installers] == order
-    assert ({each["arch"] for each in part.installers} <= {"x86_64", None}, bool(part.reboot)) == (True, bool(order))
+    assert {each["arch"] for each in part.installers} <= {"x86_64", None}
+    assert bool(part.reboot) == bool(order)
 
 
 def test_ascends_packages_are_chosen_by_chip():
@@ -357,11 +380,12 @@ def test_a_swapped_ascend_board_is_flashed_once():
     state = {"ascend": {**BARE["ascend"], "driver": "25.2.0", "firmware": "7.7.0.6.236"}, "driver_ascend_files": ASCEND}
     assert [each["kind"] for each in plan(cards, **state).installers] == ["firmware"]
     flashed = plan(cards, **state, record={"ascend": {"changed_in_boot": "now"}})
-    assert (flashed.has_work, bool(flashed.reboot)) == (False, True)
+    assert flashed.has_work is False
+    assert flashed.reboot
 
 
-def test_a_toolkit_is_changed_only_on_an_empty_node_and_a_half_changed_engine_keeps_it_closed():
-    engine = {
+def test_a_toolkit_is_changed_only_on_an_empty_node_and_a_half_changed_runtime_keeps_it_out_of_service():
+    docker = {
         "name": "docker",
         "unit": "docker",
         "active": False,
@@ -370,7 +394,7 @@ def test_a_toolkit_is_changed_only_on_an_empty_node_and_a_half_changed_engine_ke
         "config": "f",
         "text": "",
     }
-    state = {"roles": ["container_runtime"], "engines": [engine], "container_runtime_nvidia_version": "1.20.0"}
+    state = {"roles": ["container_runtime"], "runtime_services": [docker], "container_runtime_nvidia_version": "1.20.0"}
     assert not parts(**state)[0].disrupts
     found = parts(**state, unfinished=["docker"], packages={"nvidia-container-toolkit": {"version": "1.17.8-1"}})
     assert found[0].disrupts

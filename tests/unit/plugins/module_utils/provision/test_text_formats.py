@@ -22,7 +22,8 @@ def test_setting_a_key_changes_only_that_key(seed):
     tables = [(), *chance.sample([("a",), ("a", "b.c"), ("d", "e"), ("f",)], chance.randrange(4))]
     text = ""
     for table in tables:
-        text += f"  [{'.'.join(map(json.dumps, table))}] # [other]\n" * bool(table)
+        if table:
+            text += f"  [{'.'.join(map(json.dumps, table))}] # [other]\n"
         text += "".join(
             f"{key} = {chance.choice(values)} # it's\n" for key in chance.sample("jkl", chance.randrange(4))
         )

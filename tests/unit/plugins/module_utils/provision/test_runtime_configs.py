@@ -1,4 +1,4 @@
-"""Each engine's configuration."""
+"""Each container runtime's configuration."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import runtime_configs as engine_configs
+from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import runtime_configs
 from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes.runtime_configs import Runtime
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, misshapen, refusals
 from ansible_collections.accel.fleet.tests.lab.toml import parsed
@@ -24,14 +24,15 @@ TABLES = {
 
 def config(version, quote='"'):
     cri = f"plugins.{quote}{TABLES[version]}{quote}"
+    version_line = f"version = {version}" if version > 1 else ""
     return (
-        f"# ours\n{f'version = {version}' * (version > 1)}\nimports = [\n  'conf.d/*.toml', # [not a table]\n]\n"
+        f"# ours\n{version_line}\nimports = [\n  'conf.d/*.toml', # [not a table]\n]\n"
         f"[{cri}]\n  enable_cdi = false # why\n[{cri}.containerd.runtimes.runc.options]\n  SystemdCgroup = true"
     )
 
 
 def configured(text, dump, runtime=NVIDIA):
-    return engine_configs.containerd({"config": "file", "text": text, "dump": dump}, [runtime]).get("file")
+    return runtime_configs.containerd({"config": "file", "text": text, "dump": dump}, [runtime]).get("file")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -57,26 +58,26 @@ def test_a_new_file_keeps_runc(text):
 
 def test_docker_keeps_the_users_settings():
     own = {"data-root": "/数据", "features": {"buildkit": True}, "runtimes": {"kata": {"path": "kata"}}}
-    (new,) = engine_configs.docker({"config": "file", "text": json.dumps(own)}, [NVIDIA]).values()
+    (new,) = runtime_configs.docker({"config": "file", "text": json.dumps(own)}, [NVIDIA]).values()
     runtimes = {**own["runtimes"], "nvidia": {"path": NVIDIA.program}}
     assert json.loads(new) == {**own, "features": {"buildkit": True, "cdi": True}, "runtimes": runtimes}
-    assert engine_configs.docker({"config": "file", "text": new}, [NVIDIA]) == {}
+    assert runtime_configs.docker({"config": "file", "text": new}, [NVIDIA]) == {}
     for broken in ("{", "[]", '{"runtimes": {"nvidia": 1}}'):
         with pytest.raises(FleetError, match="Correct it first"):
-            engine_configs.docker({"config": "file", "text": broken}, [NVIDIA])
+            runtime_configs.docker({"config": "file", "text": broken}, [NVIDIA])
 
 
 @pytest.mark.parametrize(("name", "version", "template"), [("k3s", 2, "config.toml"), ("rke2", 3, "config-v3.toml")])
 def test_k3s_and_rke2_get_settings_and_templates_and_their_own_file_is_never_written(name, version, template):
-    engine = {"name": name, "config": "/etc/config.toml", "text": config(version), "templates": {}}
-    assert engine_configs.rancher(engine, [NVIDIA]) == {}
-    default = engine_configs.rancher(engine, [NVIDIA._replace(is_default=True)])
+    service = {"name": name, "config": "/etc/config.toml", "text": config(version), "templates": {}}
+    assert runtime_configs.rancher(service, [NVIDIA]) == {}
+    default = runtime_configs.rancher(service, [NVIDIA._replace(is_default=True)])
     assert default == {f"/etc/rancher/{name}/config.yaml.d/50-accel-fleet.yaml": "default-runtime: nvidia\n"}
-    path, text = engine_configs.rancher(engine, [ASCEND]).popitem()
-    generated = text.replace('{{ template "base" . }}', engine["text"])
+    path, text = runtime_configs.rancher(service, [ASCEND]).popitem()
+    generated = text.replace('{{ template "base" . }}', service["text"])
     runtimes = parsed(generated)["plugins"][TABLES[version]]["containerd"]["runtimes"]
     assert (path, runtimes["ascend"]["options"]["BinaryName"]) == (f"/etc/{template}.tmpl", ASCEND.program)
-    assert engine_configs.rancher({**engine, "text": generated}, [ASCEND]) == {}
+    assert runtime_configs.rancher({**service, "text": generated}, [ASCEND]) == {}
 
 
 def test_a_new_runtime_gets_the_users_settings_for_runc():
@@ -90,10 +91,10 @@ def test_a_damaged_configuration_is_edited_or_refused(name):
     chance = random.Random(1)
     whole = '{"features": {"a": true}, "runtimes": {"nvidia": {"path": "b"}}}' if name == "docker" else config(2)
     texts = [*cuts(whole, chance), *(damaged(whole, chance) for _trial in range(200))]
-    texts += [misshapen(whole, chance) for _trial in range(100 * (name == "docker"))]
+    texts += [misshapen(whole, chance) for _trial in range(100 if name == "docker" else 0)]
 
     def edit(text):
-        engine = {"name": "k3s", "config": "config.toml", "text": text, "dump": text, "templates": {}}
-        assert getattr(engine_configs, name)(engine, [NVIDIA, ASCEND])
+        service = {"name": "k3s", "config": "config.toml", "text": text, "dump": text, "templates": {}}
+        assert getattr(runtime_configs, name)(service, [NVIDIA, ASCEND])
 
     assert refusals(edit, texts, FleetError) < len(texts)

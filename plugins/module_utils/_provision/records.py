@@ -1,0 +1,276 @@
+"""The types of provisioning's records: its settings, what it reads on a node, its journal and its steps' results."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, TypedDict
+
+from .._records import CardState, Driver
+
+Role = Literal["driver", "container_runtime"]
+Drain = Literal["none", "wait", "kubectl", "slurm"]
+RunFileKind = Literal["driver", "firmware", "toolbox", "runtime"]
+RepositoryField = Literal["url", "key"]
+RuntimeName = Literal["containerd", "docker", "k3s", "rke2"]
+StepName = Literal["plan", "fetch", "change", "verify", "recover", "end"]
+
+
+# Settings
+
+
+class ListedFile(TypedDict):
+    """One of Huawei's `.run` files, as a variable lists it."""
+
+    path: str  # on the controller
+    sha256: str
+
+
+class RunFile(ListedFile):
+    """The same, with what its name says."""
+
+    name: str
+    kind: RunFileKind
+    version: str
+    family: str | None
+    arch: str | None
+
+
+class Installer(RunFile):
+    flags: list[str]
+
+
+class Variables(TypedDict):
+    """The roles' variables, checked."""
+
+    driver_state: Literal["present", "absent"]
+    driver_kernel: str | None
+    driver_headers: list[str]
+    driver_assume_cards: list[str]
+    driver_nvidia_version: str | None
+    driver_nvidia_source: Literal["auto", "nvidia", "distribution"]
+    driver_nvidia_modules: Literal["auto", "open", "proprietary"]
+    driver_nvidia_signed: bool
+    driver_nvidia_packages: list[str]
+    driver_nvidia_fabric_packages: list[str]
+    driver_ascend_files: list[RunFile]
+    driver_amd_version: str | None
+    driver_amd_packages: list[str]
+    container_runtime_engines: list[RuntimeName | Literal["auto"]]
+    container_runtime_default: bool | Literal["auto"]
+    container_runtime_nvidia_version: str | None
+    container_runtime_nvidia_packages: list[str]
+    container_runtime_ascend_files: list[RunFile]
+    container_runtime_containerd_config: str | None
+    container_runtime_docker_config: str | None
+    provision_drain: Drain
+    provision_drain_timeout: int  # in seconds
+    provision_drain_arguments: list[str]
+    provision_reboot: bool
+    provision_restart_engine: bool
+    provision_repositories: dict[str, dict[RepositoryField, str]]
+    provision_slurm: bool | Literal["auto"]
+    provision_slurm_node: str | None
+    provision_root: str
+    provision_state_dir: str
+    provision_timeout: float
+    provision_include_devices: list[str]
+    provision_exclude_devices: list[str]
+
+
+class NodeSettings(Variables):
+    roles: list[Role]
+    goes_out: bool  # of service, for this change
+
+
+class StepOptions(TypedDict):
+    """The options of the module _provision_node."""
+
+    step: StepName
+    settings: NodeSettings
+    sent: str | None
+
+
+# The journal
+
+
+class UnfinishedRun(TypedDict, total=False):
+    """run.json, which exists until a run reaches its end."""
+
+    schema: int
+    machine: dict[str, str]
+    is_closed: bool  # whether the node was taken out of service
+    closed_at: int
+    closed_for: list[str]  # the roles that took it out
+    is_drained: bool  # in Slurm
+    has_changed: bool
+    unfinished: list[str]  # parts
+    stopped: list[str]  # services, and the agent
+    old_files: dict[str, dict[str, str | None]]  # by container runtime and path
+
+
+class InstalledPart(TypedDict, total=False):
+    """An entry of `parts` in installed.json."""
+
+    # A driver from packages
+    source: str
+    before: list[str] | None  # the node's packages, until the installation has ended
+    added: list[str]
+    # The entry `ascend`
+    changed_in_boot: str | None
+    # The entry `run_files`: the version of each kind
+    driver: str
+    firmware: str
+    toolbox: str
+    runtime: str
+
+
+# What is read on a node
+
+
+class PlannedCard(NamedTuple):
+    """What a plan needs of a card. One from driver_assume_cards has only the first three."""
+
+    vendor: str
+    device_id: str
+    family: str | None
+    state: CardState | None = None
+    driver: str | None = None
+    firmware: str | None = None
+
+
+class Package(TypedDict):
+    version: str
+    maker: str
+
+
+class Unit(TypedDict):
+    exists: bool
+    active: bool
+    enabled: bool
+
+
+class _RuntimeService(TypedDict):
+    name: RuntimeName
+    unit: str
+    active: bool
+    config: str  # its path
+    text: str | None
+    is_used: bool
+    problem: str | None
+
+
+class RuntimeService(_RuntimeService, total=False):
+    """A container runtime that is installed as a systemd unit."""
+
+    dump: str  # only containerd's
+    templates: dict[str, str | None]  # only k3s's and RKE2's, by path
+
+
+class BuiltModules(TypedDict):
+    nvidia: bool
+    amdgpu: bool
+
+
+class LoadedModules(TypedDict):
+    nvidia: tuple[str, str] | None  # its version, and open or proprietary
+    nouveau: bool
+    amdgpu: str | None  # its version, which is empty for the kernel's own
+
+
+class Distribution(TypedDict):
+    os: str
+    release: str
+
+
+class System(Distribution):
+    """What a plan needs of a node besides its cards."""
+
+    nvswitches: int | None
+    drivers: dict[str, Driver]
+    arch: str
+    kernel: str  # the one that the driver is for
+    running_kernel: str
+    boot_id: str | None
+    packages: dict[str, Package]
+    repositories: list[str]
+    held: list[str]  # versions
+    record: dict[str, InstalledPart]
+    unfinished: list[str]
+    has_headers: bool
+    lacks_headers: bool  # in its repositories
+    secure_boot: bool
+    has_enrolled_key: bool
+    built: BuiltModules
+    loaded: LoadedModules
+    initramfs: list[list[str]]  # the command that rebuilds it, if any
+    has_run_file: bool
+    is_dgx: bool
+    operator_has_driver: bool
+    operator_has_toolkit: bool
+    has_nvlink5: bool
+    files: dict[str, str | None]
+    units: dict[str, Unit]
+    ascend: dict[RunFileKind, str | None]  # versions
+    runtime_services: list[RuntimeService]
+
+
+# The steps' results
+
+PrintedField = Literal[
+    "summary",
+    "repositories",
+    "packages",
+    "files",
+    "installers",
+    "commands",
+    "components",
+    "stream",
+    "version",
+    "replaces",
+    "remove",
+    "hold",
+    "restart",
+    "services",
+    "disrupts",
+    "reboot",
+    "pending",
+]
+PrintedPart = dict[PrintedField, object]
+
+
+class StepResult(TypedDict):
+    changed: bool
+
+
+class Progress(TypedDict):
+    """How far a node is from what is wanted, in sentences."""
+
+    faults: list[str]
+    reboot: list[str]
+    pending: list[str]
+
+
+class PlanResult(StepResult, Progress):
+    plan: dict[str, PrintedPart]
+    has_work: bool
+    disrupts: bool
+    restarts_runtime: bool
+    workloads: list[str]
+    is_unfinished: bool
+    was_out: bool  # of service, from an earlier run
+    files: list[Installer]
+    has_kubelet: bool
+    hostname: str
+
+
+class ChangeResult(StepResult, Progress):
+    workloads: list[str]  # with any, nothing was changed or checked
+
+
+class VerifyResult(StepResult, Progress):
+    left: list[str]  # by earlier runs
+    is_drained: bool
+
+
+class EndResult(StepResult):
+    reasons: list[str]  # for which it stays out of service
+    foreign_drain: str | None

@@ -51,7 +51,7 @@ class Nodes:
 
     def provision_node(self, host, _arguments):
         empty = {name: [] for name in ("files", "reboot", "pending", "workloads", "faults", "left", "reasons")}
-        flags = dict.fromkeys(("was_closed", "restarts_engine", "has_kubelet", "is_unfinished", "is_drained"), False)
+        flags = dict.fromkeys(("was_out", "restarts_runtime", "has_kubelet", "is_unfinished", "is_drained"), False)
         work = {"plan": {"nvidia": {"summary": "install"}}, "has_work": True, "disrupts": True, "changed": True}
         return {**empty, **flags, **work, "hostname": host, "foreign_drain": None}
 

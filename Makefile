@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV := .build/venv
 RUN := $(VENV)/bin/python
 
-.PHONY: demo lab test bench test-hardware hardware-kit dist docs ptx clean
+.PHONY: demo lab check test bench test-hardware hardware-kit dist docs ptx clean
 
 demo: $(VENV)/.requirements
 	@$(RUN) -m tests.lab.demo
 
 lab: $(VENV)/.requirements
 	@$(RUN) -m tests.lab.demo --keep
+
+check: $(VENV)/.requirements-dev
+	@$(RUN) -m tests.run ruff mypy imports quick-units
 
 # One or more tiers: make test TIERS="ruff units"
 test: $(VENV)/.requirements-dev

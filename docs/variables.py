@@ -24,7 +24,7 @@ These feed every role:
 | `accel_fleet_root` | `/` | Where a host's `/sys`, `/proc` and `/dev` are read |
 | `accel_fleet_state_dir` | `/var/lib/accel-fleet` | Where a host keeps its verdicts, holds and runtime |
 | `accel_fleet_pool` | | The pool in labels, metrics and reports |
-| `accel_fleet_kubernetes` | `auto` | Whether the host is a Kubernetes Node. With `false`, no playbook touches a Node for it |
+| `accel_fleet_kubernetes` | `auto` | Whether the host is a Kubernetes Node. With `false`, no Node is touched for it |
 | `accel_fleet_cluster` | | The [credentials](cluster.md) of the host's cluster |
 | `accel_fleet_apply_hosts` | The controller | The hosts that reach the cluster. The first one that answers is used |
 | `accel_fleet_node_name` | Found by name or address | The name of the host's Node |

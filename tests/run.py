@@ -42,8 +42,8 @@ def fresh_copy(tier):
     return copy
 
 
-def ansible_test(command, *arguments, kind=""):
-    """On this Python, and on the oldest that a node may have."""
+def ansible_test(command, *arguments, kind="", is_also_on_this=True):
+    """On the oldest Python that a node may have. The controller's code, and by default the node's, on this one."""
     from ansible_test._internal.python_requirements import get_venv_packages  # pylint: disable=import-outside-toplevel
 
     class Interpreter:
@@ -58,7 +58,7 @@ def ansible_test(command, *arguments, kind=""):
         if (Path.home() / settings).is_dir():
             shutil.copytree(Path.home() / settings, home / settings, dirs_exist_ok=True)
     own = f"{kind}{Interpreter.version}@{sys.executable}"
-    pythons = ["--controller", f"origin:python={own}", "--target-python", own]
+    pythons = ["--controller", f"origin:python={own}", *(["--target-python", own] if is_also_on_this else [])]
     pythons += ["--target-python", f"{kind}3.9@{tools.oldest_python()}"]
     path = os.pathsep.join((str(BIN), str(tools.oldest_python().parent), os.environ["PATH"]))
     return run("ansible-test", command, *pythons, *arguments, cwd=fresh_copy(command), HOME=str(home), PATH=path)
@@ -70,9 +70,15 @@ def ansible_lint():
     return run("ansible-lint", cwd=copy, **folders)
 
 
+def quick_units():
+    """The unit tests on this Python alone, without ansible-test's copy and environments."""
+    tools.system("cc", "gcc")
+    return run("pytest", "-q", *PARALLEL, "tests/unit", PYTHONPATH=str(tools.collections_path()))
+
+
 def units():
     tools.system("cc", "gcc")
-    return ansible_test("units", "--requirements", kind="venv/")
+    return ansible_test("units", "--requirements", kind="venv/", is_also_on_this=False)
 
 
 def oldest():
@@ -95,11 +101,12 @@ TIERS = {
     "ansible-lint": ansible_lint,
     "sanity": lambda: ansible_test("sanity"),
     "units": units,
+    "quick-units": quick_units,
     "oldest": oldest,
     "integration": lambda: run("pytest", *PARALLEL, "-m", "not driver_build"),
     "driver-build": lambda: run("pytest", "-m", "driver_build"),
 }
-ONLY_WHEN_NAMED = {"driver-build"}  # it would take a fifth of CI's time
+ONLY_WHEN_NAMED = {"driver-build", "quick-units"}  # the first would take a fifth of CI's time
 
 
 def verdict_of(name):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._errors import FleetError, RuntimeMissing
+from ._errors import FleetError, RuntimeMissing, unexpected
 from ._wording import message
 
 Spec = dict[str, dict[str, Any]]
@@ -39,6 +40,8 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
         result = {"failed": True, "msg": str(error)}
     except RuntimeMissing:
         result = {"changed": False, "runtime_missing": True}
+    except Exception as error:  # pylint: disable=broad-exception-caught  # Ansible would give a role no message of it
+        result = {"failed": True, "msg": unexpected(error), "exception": traceback.format_exc()}
     for warning in result.pop("warnings", ()):
         module.warn(message(warning))
     if "msg" in result:

@@ -20,3 +20,8 @@ def explaining_os_errors(remedy: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise FleetError(f"Cannot use {error.filename}: {error.strerror}. {remedy}") from error
+
+
+def unexpected(error: Exception) -> str:
+    """Return the message for an error that no code has foreseen."""
+    return f"This is a bug in accel.fleet ({type(error).__name__}: {error}). Please report it."

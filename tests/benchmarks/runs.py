@@ -6,19 +6,11 @@ import resource
 import statistics
 from typing import NamedTuple
 
+from ..lab.answering import add_answering_host
 from ..lab.cluster import running_cluster
 from ..lab.fleet import Fleet
 from ..lab.sim import machines
 from .measuring import REPEATS, report, succeed
-
-# Provisioning must not run on this machine, so the hosts of that benchmark get this in place of their Python. It answers
-# every module as a node does that needs a new driver, which leaves the controller's own work to be measured.
-_ANSWERING_NODE = """#!/bin/sh
-cat > /dev/null
-echo '{"changed": true, "hostname": "node", "has_work": true, "disrupts": true, "plan": {"nvidia": {"summary": "new"}},
-"files": [], "reboot": [], "pending": [], "workloads": [], "faults": [], "left": [], "reasons": [], "was_out": false,
-"restarts_runtime": false, "has_kubelet": false, "is_unfinished": false, "is_drained": false, "foreign_drain": null}'
-"""
 
 
 class Cost(NamedTuple):
@@ -78,11 +70,8 @@ def rolling_update(folder, sizes=(20, 200)):
     costs = {}
     for hosts in sizes:
         fleet = Fleet(folder / f"update-{hosts}")
-        python = fleet.folder / "python"
-        python.write_text(_ANSWERING_NODE)
-        python.chmod(0o755)
-        answering = {"ansible_connection": "local", "ansible_python_interpreter": str(python)}
-        fleet.hosts = {f"host-{n:03}": answering for n in range(hosts)}
+        for n in range(hosts):
+            add_answering_host(fleet, f"host-{n:03}")
         costs[hosts] = cost(lambda fleet=fleet: fleet.playbook("accel.fleet.provision", provision_kubernetes=False))
         if f"Batch {hosts // 2} of {hosts // 2}" not in costs[hosts].output:
             raise SystemExit(costs[hosts].output[-3000:])

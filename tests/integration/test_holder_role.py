@@ -64,6 +64,12 @@ def test_the_taint_follows_the_hold_and_hamis_card_is_given_up(fleet, cluster, n
     again = node.play(state="stopped", cluster={"host": "https://127.0.0.1:1"})
     assert again.hosts("changed") | again.hosts("failed") == set()
 
+    node.play("--limit=node", owner="vision", taint="yes", wait=False)
+    assert taints() != before
+    fleet.agent("--limit=node", node_agent_state="purged")
+    assert taints() == before
+    assert list(node.state_dir.iterdir()) == []
+
 
 def test_slurm_jobs_get_their_cards_through_the_prolog(tmp_path, nodes):
     node, etc = HeldNode(Fleet(tmp_path / "fleet")), tmp_path / "slurm"

@@ -15,6 +15,8 @@ from .sim.machines import Machine
 from .sim.node import SimulatedNode
 from .sim.replay import ReplayedNode
 
+CRASHED = re.compile("Traceback|This is a bug")
+
 
 class Fleet:
     def __init__(self, folder, cluster=None):
@@ -92,7 +94,7 @@ class Fleet:
         """A module's result, with Ansible's own words under `output`."""
         output = self.run("ansible", host, "-m", f"accel.fleet.{name}", "-a", json.dumps(options), *flags).stdout
         status, _arrow, result = output.partition(f"{host} | ")[2].partition(" => ")
-        if "Traceback" in output or not result:
+        if CRASHED.search(output) or not result:
             raise RuntimeError(output)
         return {"failed": status == "FAILED!", "output": output, **json.JSONDecoder().raw_decode(result)[0]}
 
@@ -119,7 +121,7 @@ class Fleet:
     def play(self, playbook, *arguments, environment=None, **variables):
         """Returns the output, and each host's counts from the recap."""
         output = self.playbook(playbook, *arguments, environment=environment, **variables).stdout
-        if "Traceback" in output or "PLAY RECAP" not in output:
+        if CRASHED.search(output) or "PLAY RECAP" not in output:
             raise RuntimeError(output)
         lines = re.findall(r"^(\S+) +: (ok=.*)", output.partition("PLAY RECAP")[2], re.M)
         return Run(output, {host: dict(re.findall(r"(\w+)=(\d+)", counts)) for host, counts in lines})

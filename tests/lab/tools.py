@@ -105,7 +105,7 @@ def collections_path():
     collection = BUILD / "collections/ansible_collections/accel/fleet"
     with locked("collections"):
         collection.mkdir(parents=True, exist_ok=True)
-        for name in ("galaxy.yml", "meta", "playbooks", "plugins", "roles"):
+        for name in ("galaxy.yml", "meta", "playbooks", "plugins", "roles", "tests"):
             if not (collection / name).is_symlink():
                 (collection / name).symlink_to(os.path.relpath(CHECKOUT / name, collection))
     return BUILD / "collections"

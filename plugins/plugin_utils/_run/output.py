@@ -22,7 +22,8 @@ def failures(run: RunRecord, hosts: Mapping[str, HostRecord]) -> list[str]:
     """Return a line for each cause of failure, and tell the hosts that share a common one not to repeat it."""
     problems = {host: run.refusal or record.problem or "" for host, record in hosts.items()}
     counts = Counter(filter(None, problems.values()))
-    lines = [run.refusal] if run.refusal else causes({host: text for host, text in problems.items() if text})
+    own = {host: record.problem for host, record in hosts.items() if record.problem}
+    lines = [*([run.refusal] if run.refusal else []), *causes(own)]
     said = " ".join(lines)
     for host, record in hosts.items():
         record.shares_problem = counts[problems[host]] > _MOST_REPEATS and problems[host] in said
@@ -32,7 +33,7 @@ def failures(run: RunRecord, hosts: Mapping[str, HostRecord]) -> list[str]:
 def summarize(step: Step, run: RunRecord, hosts: Mapping[str, HostRecord]) -> None:
     """Print the failures now. This is for the roles that have no closing table."""
     lines = failures(run, hosts)
-    if any(record.shares_problem for record in hosts.values()):
+    if any(record.shares_problem or (run.refusal and record.problem) for record in hosts.values()):
         say(step, *lines)
 
 

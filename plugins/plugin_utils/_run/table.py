@@ -10,7 +10,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, Generic
 
-from ...module_utils._errors import FleetError
+from ...module_utils._errors import FleetError, unexpected
 from ...module_utils._wording import by_cause, message
 from . import cluster, output
 from .step import Refusal, Step
@@ -93,7 +93,7 @@ class Table(Generic[Host, Run]):
                 result = (output.show if name == "show" else self.fleet_steps[name])(step, run, hosts)
         except Exception as error:  # pylint: disable=broad-exception-caught
             if isinstance(error, Refusal) or name == "begin":
-                run.refusal = message(f"Nothing was started. {error}")
+                run.refusal = message(f"Nothing was started. {_explained(error)}")
             else:
                 for record in hosts.values():
                     record.fail(_explained(error))
@@ -123,7 +123,7 @@ class Table(Generic[Host, Run]):
 
 
 def _explained(error: Exception) -> Exception | str:
-    return error if isinstance(error, FleetError) else message(f"{type(error).__name__}: {error}")
+    return error if isinstance(error, FleetError) else message(unexpected(error))
 
 
 def _outcome(result: Mapping[str, Any], record: HostRecord) -> Outcome:

@@ -14,7 +14,7 @@ _FOLDER = os.path.join(os.path.dirname(__file__), "../../../.build/bytecode", sy
 _compile = zipimport._compile_source
 
 
-def _compile_once(path, source):
+def compile_once(path, source):
     kept = os.path.join(_FOLDER, _imp.source_hash(0, source).hex())
     try:
         with open(kept, "rb") as stream:
@@ -37,6 +37,6 @@ def _keep(path, code):
         pass  # as a user who may not write there
 
 
-zipimport._compile_source = _compile_once
+zipimport._compile_source = compile_once
 gc.set_threshold(50_000)  # these processes are short, and mostly import
 atexit.register(gc.freeze)  # or each would search all of its objects for garbage as it ends

@@ -69,7 +69,7 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
 
 
 def _has_changed(system: System) -> bool:
-    return system["record"].get("ascend", {}).get("changed_in_boot") == system["boot_id"]
+    return system["record"].get("ascend", {}).get("changed_in_boot", "never") == system["boot_id"]
 
 
 def _reboot(system: System) -> str | None:

@@ -11,6 +11,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetEr
 from ansible_collections.accel.fleet.plugins.plugin_utils._run import batches, output
 from ansible_collections.accel.fleet.plugins.plugin_utils._run.remote import Unreachable
 from ansible_collections.accel.fleet.tests.lab import collected
+from ansible_collections.accel.fleet.tests.lab.answering import NEEDS_A_DRIVER
 from ansible_collections.accel.fleet.tests.lab.steps import RoleRun
 
 PASSED = {"verdict": "pass", "reason": None, "job_id": "acceptance", "running": False}
@@ -50,10 +51,7 @@ class Nodes:
         return {"answers": {name: {"node": name} for name in arguments["hosts"]}}
 
     def provision_node(self, host, _arguments):
-        empty = {name: [] for name in ("files", "reboot", "pending", "workloads", "faults", "left", "reasons")}
-        flags = dict.fromkeys(("was_out", "restarts_runtime", "has_kubelet", "is_unfinished", "is_drained"), False)
-        work = {"plan": {"nvidia": {"summary": "install"}}, "has_work": True, "disrupts": True, "changed": True}
-        return {**empty, **flags, **work, "hostname": host, "foreign_drain": None}
+        return {**NEEDS_A_DRIVER, "hostname": host}
 
     def last_request(self, name):
         return [hosts[name] for _caller, _context, hosts in self.requests if name in hosts][-1]

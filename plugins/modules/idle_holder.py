@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: idle_holder
-short_description: Keep idle cards reserved and warm, and give way to real work
+short_description: Keep idle cards reserved and warm, and yield to real work
 version_added: 0.1.0
 author: The accel.fleet maintainers (@accel-fleet)
 description:
@@ -61,7 +61,7 @@ options:
     type: str
     default: 10s
   check_interval:
-    description: How often idle cards are taken, from V(0.1s) to V(1h). Giving way does not wait for it.
+    description: How often idle cards are taken, from V(0.1s) to V(1h). Yielding does not wait for it.
     type: str
     default: 5s
   cooldown:

@@ -11,12 +11,12 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._errors import FleetError
-from .._node import holds, machine, runtime, state
+from .._node import holds, machine, runtime
 from .home import Home
 from .kubernetes.context import NodeContext
 from .node_status import StatusWatch
@@ -27,14 +27,16 @@ from .outputs.snapshot import Snapshot
 from .sampling.sampler import Sampler
 
 if TYPE_CHECKING:
+    from .._holder.holder_types import SampledCard
+    from .agent_types import AgentSettings, AgentStatus, StatusRecord
     from .holding import Holding
 
 _TICK_S, _STALLED_S, _STOP_S = 1.5, 5.0, 5.0
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def load_settings(home: Home) -> dict[str, Any]:
-    settings = state.load(home.settings)
+def load_settings(home: Home) -> AgentSettings:
+    settings = home.stored_settings()
     if settings is None:
         raise FleetError(f"{home.settings} does not exist. Install the agent with the role node_agent.")
     return settings
@@ -48,7 +50,7 @@ def _notify(message: str) -> None:
 
 
 class Agent:
-    def __init__(self, home: Home, settings: Mapping[str, Any], log: Callable[[str], None]) -> None:
+    def __init__(self, home: Home, settings: AgentSettings, log: Callable[[str], None]) -> None:
         self._home, self._settings, self._log = home, settings, log
         self.sampler, self.context = Sampler(settings), NodeContext(settings)
         self._status_watch = StatusWatch(Path(settings["root"]), home.state_dir)
@@ -57,12 +59,12 @@ class Agent:
         self._rendering, self._sampled = threading.Lock(), threading.Event()
         self._publisher: Publisher | None = None
         if settings["status_dir"] and not self._is_clone:  # they would replace the files of the machine that was cloned
-            files = StatusFiles(settings["status_dir"], settings["node_ip"])
+            files = StatusFiles(settings["status_dir"], settings["node_ip"] or "")
             self._publisher = Publisher(files, home.paused, self._records)
         self._holding: Holding | None = None
         self._stopping = False
         # Until each has worked once with all the cards, its problems and its output are not the real ones.
-        self._unheard = {"publisher", "context"}
+        self._starting_parts = {"publisher", "context"}
         self._logged: dict[str, str | None] = {}
 
     def _components(self) -> dict[str, str | None]:
@@ -78,9 +80,9 @@ class Agent:
             found["holder"] = self._holding.holder.problem
         return found
 
-    def _cards(self) -> list[dict[str, Any]]:
+    def _cards(self) -> list[SampledCard]:
         cards = [*map(self._status_watch.known.of_card, self.sampler.cards())]
-        now = self._holding and self._holding.holder.now
+        now = self._holding.holder.now if self._holding else None
         return (
             [{**card, "hold": holds.of_card(now, card["place"], card["own_load"])} for card in cards] if now else cards
         )
@@ -90,7 +92,7 @@ class Agent:
         cards = self._cards()
         return Snapshot(
             cards,
-            {source.vendor: (source.driver or {}).get("version") for source in sources},
+            {source.vendor: source.driver.get("version") if source.driver else None for source in sources},
             {source.vendor: now - source.sampled for source in sources if source.sampled},
             max(0, sum(source.most_cards for source in sources) - len(cards)),
             self._components(),
@@ -109,23 +111,23 @@ class Agent:
             fleet_metrics.add(out, snapshot, self._settings)
             return self._exposition.text(out.series)
 
-    def _records(self) -> list[status.Record]:
+    def _records(self) -> list[StatusRecord]:
         return status.records(self._cards(), self.sampler.first_numbers, self._settings["devices"], time.time())
 
     def _status(self) -> bytes:
         snapshot, records = self.snapshot(), self._records()
         if snapshot.paused:
             records = [status.unavailable(record, "publishing is paused", time.time()) for record in records]
-        about = {
+        answer: AgentStatus = {
             "version": self._settings["version"],
-            "sampled": not self._unheard,
+            "sampled": not self._starting_parts,
             "paused": snapshot.paused,
+            "node": self._settings["node_name"],
+            "cards": records,
+            "problems": {name: problem for name, problem in snapshot.components.items() if problem},
+            "service": {"in_service": snapshot.node.status.in_service, "reasons": list(snapshot.node.status.reasons)},
         }
-        service = {"in_service": snapshot.node.status.in_service, "reasons": snapshot.node.status.reasons}
-        problems = {name: problem for name, problem in snapshot.components.items() if problem}
-        return json.dumps(
-            {**about, "node": self._settings["node_name"], "cards": records, "problems": problems, "service": service}
-        ).encode()
+        return json.dumps(answer).encode()
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -159,14 +161,14 @@ class Agent:
             if settings["tls_cert"]:
                 from .outputs.tls import Tls  # pylint: disable=import-outside-toplevel  # OpenSSL is loaded only where it is used
 
-                tls = Tls(settings["tls_cert"], settings["tls_key"]).wrap
+                tls = Tls(settings["tls_cert"], settings["tls_key"] or "").wrap
             servers.append(
                 server.Server(server.listen(*settings["listen"]), {"/metrics": (_CONTENT_TYPE, self.metrics)}, tls)
             )
         return [*servers, server.Server(self._home.listen(), {"/status": ("application/json", self._status)})]
 
     def _start_guard(self) -> subprocess.Popen[bytes] | None:
-        """Closes the status files if the agent is killed. Under systemd, the unit does that."""
+        """Start a process that closes the status files if the agent is killed. Under systemd, the unit does that."""
         if not self._publisher or "NOTIFY_SOCKET" in os.environ:
             return None
         command = [*runtime.python_for("_cli.main"), "_close-status", str(self._home.state_dir)]
@@ -175,18 +177,18 @@ class Agent:
         )
 
     def _sample(self, threads: list[threading.Thread]) -> None:
-        chores_due, let_go = 0.0, self.context.reason_to_let_go()
+        chores_due, close_reason = 0.0, self.context.reason_to_close_driver()
         while not self._stopping:
-            has_sampled = self.sampler.step(_TICK_S, let_go)
+            has_sampled = self.sampler.step(_TICK_S, close_reason)
             if time.monotonic() >= chores_due or not self._status_watch.known.is_complete:
-                self._status_watch.update(self.sampler.cards(), self.sampler.has_seen_all() and not let_go)
+                self._status_watch.update(self.sampler.cards(), self.sampler.has_seen_all() and not close_reason)
             if has_sampled:
                 self._sampled.set()
                 if self._holding:
                     self._holding.wake.set()
             if time.monotonic() >= chores_due:
                 threads += self._start_holding()
-                chores_due, let_go = time.monotonic() + _TICK_S, self.context.reason_to_let_go()
+                chores_due, close_reason = time.monotonic() + _TICK_S, self.context.reason_to_close_driver()
                 if not self._stopping and not all(thread.is_alive() for thread in threads):
                     raise FleetError("A thread of the agent has crashed, as the lines above show.")
                 _notify("WATCHDOG=1")
@@ -194,7 +196,7 @@ class Agent:
 
     def _start_holding(self) -> list[threading.Thread]:
         """Start the holder when the node has a hold, and its pods are known."""
-        if self._holding or "context" in self._unheard or not holds.Files(self._home.state_dir).hold.exists():
+        if self._holding or "context" in self._starting_parts or not holds.Files(self._home.state_dir).hold.exists():
             return []
         from .holding import Holding  # pylint: disable=import-outside-toplevel  # most agents never hold
 
@@ -211,7 +213,7 @@ class Agent:
                 self._log(f"{name}: {problem or 'in order again'}")
 
     def _publish(self) -> None:
-        """Right after each sample, and at the interval when samples come more seldom or not at all."""
+        """Write the status files after each sample, and at the interval when samples are rarer or have stopped."""
         interval = self._settings["interval"]
         while not self._stopping:
             self._sampled.clear()
@@ -219,7 +221,7 @@ class Agent:
             if self._publisher:
                 self._publisher.publish()
             if complete:
-                self._unheard.discard("publisher")
+                self._starting_parts.discard("publisher")
             self._sampled.wait(interval * 1.1 if complete else 0.1)
             if complete and not self._stopping and len(self.sampler.sources) > 1:
                 time.sleep(max(0, started + interval * 0.9 - time.monotonic()))
@@ -232,7 +234,7 @@ class Agent:
             self.context.hurry.clear()
             self.context.poll()
             if complete:
-                self._unheard.discard("context")
+                self._starting_parts.discard("context")
             due = time.monotonic() + self._settings["cluster_interval"]
             while not complete and not self.sampler.has_seen_all() and time.monotonic() < due:
                 time.sleep(0.2)

@@ -8,7 +8,12 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, cast
+
+from .._node import state
+
+if TYPE_CHECKING:
+    from .agent_types import AgentSettings, AgentStatus
 
 
 class Home:
@@ -20,9 +25,12 @@ class Home:
             for name in ("settings.json", "kubeconfig", "lock", "pid", "agent.log", "paused", "socket")
         )
 
+    def stored_settings(self) -> AgentSettings | None:
+        return cast("AgentSettings | None", state.load(self.settings))
+
     @contextmanager
     def _address(self) -> Iterator[str]:
-        """A socket's path may have 107 bytes, whatever state_dir has."""
+        """Yield a short path to the socket. It may have only 107 bytes, whatever state_dir has."""
         descriptor = os.open(self.folder, os.O_PATH)
         try:
             yield f"/proc/self/fd/{descriptor}/{self.socket.name}"
@@ -38,14 +46,14 @@ class Home:
         listener.listen(32)
         return listener
 
-    def status(self) -> dict[str, Any] | None:
-        """None when no agent answers."""
+    def status(self) -> AgentStatus | None:
+        """Ask the agent for its status. Returns None when none answers."""
         try:
             with socket.socket(socket.AF_UNIX) as connection, self._address() as address:
                 connection.settimeout(5)
                 connection.connect(address)
                 connection.sendall(b"GET /status HTTP/1.0\r\n\r\n")
                 with connection.makefile("rb") as answer:
-                    return dict(json.loads(answer.read().partition(b"\r\n\r\n")[2]))
+                    return cast("AgentStatus", dict(json.loads(answer.read().partition(b"\r\n\r\n")[2])))
         except (OSError, ValueError):
             return None

@@ -6,12 +6,15 @@ import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import FleetError
 from .._node import state, status
 from .._node.stored import NodeState
 from .._node.verdicts import Ruling
+
+if TYPE_CHECKING:
+    from .._holder.holder_types import SampledCard
 
 _REREAD_S = 15
 # A driver may list its cards one by one as it starts, so a loss is stored only once it has lasted this long.
@@ -24,7 +27,7 @@ class Known(NamedTuple):
     progress: float | None = None
     is_complete: bool = False  # every card has been seen
 
-    def of_card(self, card: Any) -> Any:
+    def of_card(self, card: SampledCard) -> SampledCard:
         """Return the card with its verdict, and with the reasons why its node is out of service."""
         why = " ".join(reason["text"] for reason in self.status.reasons) or None
         return {**status.with_ruling(card, self.by_place.get(card["place"], Ruling(None, None))), "out_of_service": why}
@@ -40,7 +43,7 @@ class StatusWatch:
         self._due = self._same_since = 0.0
         self.known = self._read([], is_complete=False, latches=False)
 
-    def update(self, cards: Sequence[Any], is_complete: bool) -> None:
+    def update(self, cards: Sequence[SampledCard], is_complete: bool) -> None:
         """Read the status again if the cards or the stored files have changed, or if it has grown old."""
         now = time.monotonic()
         seen = (
@@ -54,7 +57,7 @@ class StatusWatch:
             self._seen, self._due = seen, now + _REREAD_S
             self.known = self._read(cards, is_complete, is_complete and now - self._same_since >= _LATCH_AFTER_S)
 
-    def _read(self, cards: Sequence[Any], is_complete: bool, latches: bool) -> Known:
+    def _read(self, cards: Sequence[SampledCard], is_complete: bool, latches: bool) -> Known:
         # Before every card has been read, the missing ones would seem to have vanished.
         node = NodeState(self._root, self._state_dir, cards, is_complete)
         found = node.latch() if latches else node.status()

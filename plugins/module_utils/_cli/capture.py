@@ -7,16 +7,17 @@ import contextlib
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._agent.home import Home
 from .._capture.archive import USUAL_MAX_MIB, dated_name, take
 from .._errors import FleetError
 from .._files import write_if_different
-from .._node import state
 from .._wording import printable
 from .output import complain, say
 
-_DISCOVERY = {"root": "/", "include_devices": (), "exclude_devices": (), "xid_classes": None, "expected_nvlinks": None}
+if TYPE_CHECKING:
+    from .._option_types import NodeOptions
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
@@ -35,12 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     _refuse_existing(output)
     if os.geteuid():
         complain("Without root, serials, the kernel log and stored state may be missing from the capture.")
-    settings = {}
-    with contextlib.suppress(FleetError):  # it sees the cards as the agent does, where there is one
-        settings = state.load(Home(Path(arguments.state_dir)).settings) or {}
-    options = {name: settings.get(name, usual) for name, usual in _DISCOVERY.items()}
-    options.update(root=arguments.root or options["root"], timeout=arguments.timeout, state_dir=arguments.state_dir)
-    packed = take(options, arguments.anonymize, arguments.max_mib)
+    packed = take(_node_options(arguments), arguments.anonymize, arguments.max_mib)
     facts = packed.capture["facts"]
     if os.path.isdir(output) or arguments.output.endswith("/"):
         host = "anonymous" if arguments.anonymize else re.sub(r"[^\w.-]", "_", facts["host"]["hostname"])
@@ -49,6 +45,22 @@ def run(arguments: argparse.Namespace) -> int:
     write_if_different(output, packed.content, mode=0o600)
     say(f"Wrote {printable(str(output))}. {packed.description()}")
     return 0
+
+
+def _node_options(arguments: argparse.Namespace) -> NodeOptions:
+    """Return the options with which the agent reads the cards, or the defaults where there is no agent."""
+    settings = None
+    with contextlib.suppress(FleetError):
+        settings = Home(Path(arguments.state_dir)).stored_settings()
+    return {
+        "root": arguments.root or (settings.get("root", "/") if settings else "/"),
+        "include_devices": settings.get("include_devices", []) if settings else [],
+        "exclude_devices": settings.get("exclude_devices", []) if settings else [],
+        "xid_classes": settings.get("xid_classes") if settings else None,
+        "expected_nvlinks": settings.get("expected_nvlinks") if settings else None,
+        "timeout": arguments.timeout,
+        "state_dir": arguments.state_dir,
+    }
 
 
 def _refuse_existing(path: Path) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import FleetError, explaining_os_errors
-from .._node import claims, holds, state
+from .._node import claims, holds
 from .._node.runtime import default_state_dir
 from .output import complain
 
@@ -18,13 +18,13 @@ _REFUSED, _CANNOT_RUN, _NOT_FOUND = 125, 126, 127  # as env and timeout have the
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """The command takes this process's place, and so its signals, its streams and its claim."""
+    """Claim the cards and execute the command, which inherits this process's signals, streams and claim."""
     command = arguments.words[arguments.words[:1] == ["--"] :]
     files, devices = holds.Files(Path(arguments.state_dir)), arguments.devices.lower().replace(",", " ").split()
     try:
         if not command:
             raise FleetError("No command is given. Write: accel-fleet run [--devices 0,1] -- COMMAND")
-        _refuse_strangers(files, devices)
+        _check_permission(files, devices)
         _claim(files, devices)
     except FleetError as error:
         complain(str(error))
@@ -39,17 +39,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _environment() -> dict[bytes, bytes]:
-    """As it was given: Python adds a locale to its own."""
+    """Return the environment that this process started with. Python adds a locale to its own."""
     with contextlib.suppress(OSError):
         pairs = (each.partition(b"=") for each in Path("/proc/self/environ").read_bytes().split(b"\0"))
         return {name: value for name, _equals, value in pairs if name}
     return dict(os.environb)
 
 
-def _refuse_strangers(files: holds.Files, devices: Sequence[str]) -> None:
+def _check_permission(files: holds.Files, devices: Sequence[str]) -> None:
     now, hold = files.current(), None
     with contextlib.suppress(FleetError):
-        hold = state.load(files.hold)
+        hold = files.stored_hold()
     if not (now and hold) or claims.may_claim(os.geteuid(), hold["settings"]):
         return
     if any(now["cards"][where]["state"] not in (None, "expired") for where in claims.covered(devices, now["cards"])):

@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     running = commands.add_parser("agent", help="run the agent in the foreground, with its installed settings")
     burning = commands.add_parser("burnin", help="burn in this node's cards, in the foreground")
     capturing = commands.add_parser("capture", help="pack what this node says about its cards, for an RMA or a bug")
-    claiming = commands.add_parser("run", help="make the idle holder give way, then run a command")
+    claiming = commands.add_parser("run", help="make the idle holder yield, then run a command")
     claiming.add_argument("--devices", default="all", help="the cards it will use, by index, UUID or PCI address")
     claiming.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     claiming.set_defaults(command=_run)

@@ -7,9 +7,8 @@ import contextlib
 import json
 import sys
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Final, cast
 
 from .._agent.home import Home
 from .._errors import FleetError
@@ -17,19 +16,15 @@ from .._node import holds
 from .._wording import aligned, printable
 from .output import say
 
-_COLUMNS = {
-    "CARD": "server_id",
-    "TYPE": "type",
-    "USED MIB": "used_mem",
-    "FREE MIB": "free_mem",
-    "TOTAL MIB": "total_mem",
-    "UTIL %": "utilization",
-    "HEALTH": "health",
-    "UUID": "UUID",
-}
+if TYPE_CHECKING:
+    from .._agent.agent_types import AgentStatus, ShownStatus, StatusRecord
+
+_HEADINGS = ("CARD", "TYPE", "USED MIB", "FREE MIB", "TOTAL MIB", "UTIL %", "HEALTH", "UUID", "")
+_COLUMNS: Final = ("server_id", "type", "used_mem", "free_mem", "total_mem", "utilization", "health", "UUID")
+_SHOWN: Final = ("node", "paused", "cards", "problems", "service")
 
 
-def _remark(card: Mapping[str, Any]) -> str:
+def _remark(card: StatusRecord) -> str:
     hold = card.get("hold")
     if card["error"] or not hold:
         return card["error"] or ""
@@ -38,12 +33,17 @@ def _remark(card: Mapping[str, Any]) -> str:
     return f"hold {hold['state']}: {hold['why']}"
 
 
-def table(status: Mapping[str, Any]) -> str:
-    rows = [[*map(card.get, _COLUMNS.values()), _remark(card)] for card in status["cards"]]
-    lines = [f"Hold {holds.described(card['hold'])}" for card in status["cards"] if card.get("hold")][:1]
+def table(status: ShownStatus) -> str:
+    rows = [[*(card[key] for key in _COLUMNS), _remark(card)] for card in status["cards"]]
+    lines = [f"Hold {holds.described(hold)}" for card in status["cards"] if (hold := card.get("hold"))][:1]
     lines += [f"Out of service: {reason['text']}" for reason in status.get("service", {}).get("reasons", ())]
     lines += [f"Problem with {name}: {problem}" for name, problem in status["problems"].items()]
-    return "\n".join([*aligned([[*_COLUMNS, ""], *rows]), *map(printable, lines)])
+    return "\n".join([*aligned([_HEADINGS, *rows]), *map(printable, lines)])
+
+
+def _shown(answer: AgentStatus) -> ShownStatus:
+    """Return the part of the agent's JSON that is for users."""
+    return cast("ShownStatus", {name: answer[name] for name in _SHOWN if name in answer})
 
 
 def show(arguments: argparse.Namespace) -> int:
@@ -58,11 +58,7 @@ def show(arguments: argparse.Namespace) -> int:
             found = home.status()
             if found is None and arguments.watch is None:
                 raise FleetError(absent)
-            shown = (
-                {name: found[name] for name in ("node", "paused", "cards", "problems", "service") if name in found}
-                if found
-                else {"cards": [], "problems": {"agent": absent}}
-            )
+            shown: ShownStatus = _shown(found) if found else {"cards": [], "problems": {"agent": absent}}
             clears_screen = bool(arguments.watch and sys.stdout.isatty() and not arguments.json)
             say(json.dumps(shown) if arguments.json else table(shown), clears_screen=clears_screen)
             if arguments.watch is None:

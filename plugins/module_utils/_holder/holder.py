@@ -7,18 +7,21 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import FleetError
 from .._files import write_if_different
 from .._node import claims, holds, ledger, machine, state
 from .._options import aliases
-from .._records import Reason
 from . import cards, policy
-from .policy import Rules, Sight, Standing
+from .policy import CardHoldState, Observation, Rules
 from .workers import Worker
 
-Record = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .._node.hold_types import CardNow, Hold, HoldSettings, NamedCard, Now
+    from .._records import Reason
+    from .holder_types import SampledCard
+
 
 _NO_HOLD = Rules(0, 0, 0, 0, 0)
 
@@ -26,27 +29,27 @@ _NO_HOLD = Rules(0, 0, 0, 0, 0)
 class Seen(NamedTuple):
     """A card, with the holder's own load set apart under `own_load`."""
 
-    card: Record
+    card: SampledCard
     sampled: float
     allocated_to: str | None
     reasons: Sequence[Reason] = ()  # why the node is out of service
 
 
 class Holder:
-    """`share` is given the workers' process ids by place, before any of them opens a card."""
+    """`share` is given the workers' process ids by PCI address, before any of them opens a card."""
 
     def __init__(self, state_dir: Path, root: str, share: Callable[[Mapping[str, frozenset[int]]], None]) -> None:
         self._files, self._burn_lock = holds.Files(state_dir), ledger.burn_lock(state_dir)
         self._root, self._share = root, share
         self._lock: int | None = None
-        self._hold: Record | None = None
-        self._stamp: Any = None
+        self._hold: Hold | None = None
+        self._stamp: tuple[int, int] | None = None
         self._rules = _NO_HOLD
-        self._standings: dict[str, Standing] = {}
+        self._states: dict[str, CardHoldState] = {}
         self._workers: dict[str, Worker] = {}
-        self._cards: dict[str, Record] = {}
+        self._cards: dict[str, NamedCard] = {}
         self._problems: dict[str, str | None] = {}
-        self.now: Record | None = None
+        self.now: Now | None = None
 
     @property
     def problem(self) -> str | None:
@@ -68,19 +71,17 @@ class Holder:
                 for where, each in by_place.items()
             },
         }
-        self._tend(by_place)
+        self._poll_workers(by_place)
         self._decide(by_place)
-        starting = [
-            where for where, each in self._standings.items() if each.wants_worker and where not in self._workers
-        ]
+        starting = [where for where, each in self._states.items() if each.wants_worker and where not in self._workers]
         # In this order: see claims.py.
         is_published = self._publish()
         claimed = self._claimed() if starting else {}
         for where in starting:
-            if is_published and where not in claimed:
-                self._start(where, by_place[where].card)
+            if is_published and self._hold and where not in claimed:
+                self._start(where, by_place[where].card, self._hold)
             else:
-                self._standings[where] = self._standings[where]._replace(state="waiting", idle_since=None)
+                self._states[where] = self._states[where]._replace(state="waiting", idle_since=None)
 
     def _take_lock(self) -> bool:
         try:
@@ -99,7 +100,7 @@ class Holder:
             return
         self._stamp, before, self._hold, self._problems["hold"] = stamp, self._hold, None, None
         try:
-            self._hold = state.load(self._files.hold)
+            self._hold = self._files.stored_hold()
         except FleetError as error:
             self._problems["hold"] = str(error)
         if self._hold and machine.is_another(self._hold.get("machine"), machine.machine_ids(Path(self._root))):
@@ -107,36 +108,40 @@ class Holder:
         if self._hold != before:
             self._rules = rules_of(self._hold) if self._hold else _NO_HOLD
             why = "the hold has changed" if self._hold else "the hold was stopped"
-            self._standings = {where: Standing("releasing", why) for where in self._workers}
+            self._states = {where: CardHoldState("releasing", why) for where in self._workers}
 
-    def _tend(self, by_place: Mapping[str, Seen]) -> None:
+    def _poll_workers(self, by_place: Mapping[str, Seen]) -> None:
         for where, worker in list(self._workers.items()):
-            card = by_place[where].card if where in by_place else {}
-            worker.tend(bool(card.get("own_load")), card["time"] if card.get("readable") else None)
+            card = by_place[where].card if where in by_place else None
+            worker.tend(bool(card and card.get("own_load")), card["time"] if card and card.get("readable") else None)
         self._share({where: worker.pids for where, worker in self._workers.items() if worker.phase})
         for worker in self._workers.values():
             if worker.phase:
                 worker.send()
 
     def _decide(self, by_place: Mapping[str, Seen]) -> None:
-        settings, claimed, now = self._hold and self._hold["settings"], self._claimed(), time.monotonic()
+        settings = self._hold["settings"] if self._hold else None
+        claimed, now = self._claimed(), time.monotonic()
         chosen = [where for where, each in by_place.items() if settings and cards.is_chosen(each.card, settings)]
-        standings = {}
+        states = {}
         for where in dict.fromkeys([*chosen, *self._workers]):
-            sight, worker = Sight(unfit="the driver no longer lists it"), self._workers.get(where)
+            observed, worker = Observation(unfit="the driver no longer lists it"), self._workers.get(where)
             if settings and where in chosen:
-                sight = sight_of(by_place[where], settings, claimed.get(where), is_taken=bool(worker))
+                observed = observe(by_place[where], settings, claimed.get(where), is_taken=bool(worker))
             if worker:
-                sight = sight._replace(worker=worker.phase, failure=worker.failure)
-            standings[where] = policy.step(self._standings.get(where, Standing()), sight, self._rules, now)
+                observed = observed._replace(worker=worker.phase, failure=worker.failure)
+            states[where] = policy.step(self._states.get(where, CardHoldState()), observed, self._rules, now)
             if worker and not worker.phase:
                 del self._workers[where]
-            elif worker and not standings[where].wants_worker:
+            elif worker and not states[where].wants_worker:
                 worker.end()
-        self._standings = standings
+        self._states = states
 
     def _claimed(self) -> dict[str, str]:
-        """Why each claimed card is. The burn's lock is read last, as a burn takes it before it drops its claim."""
+        """Return why each claimed card is claimed.
+
+        The burn's lock is read last, as a burn takes it before it drops its claim.
+        """
         if not self._hold:
             return {}
         try:
@@ -152,27 +157,27 @@ class Holder:
         except OSError as error:
             return dict.fromkeys(self._cards, f"the claims cannot be read: {error.strerror}")
 
-    def _start(self, where: str, card: Record) -> None:
+    def _start(self, where: str, card: SampledCard, hold: Hold) -> None:
         try:
-            self._workers[where] = Worker(card, self._hold or {}, self._root, self._lock or 0)
+            self._workers[where] = Worker(card, hold, self._root, self._lock or 0)
         except OSError as error:
-            failed = Sight(failure=f"its worker cannot be started: {error}")
-            self._standings[where] = policy.step(self._standings[where], failed, self._rules, time.monotonic())
+            failed = Observation(failure=f"its worker cannot be started: {error}")
+            self._states[where] = policy.step(self._states[where], failed, self._rules, time.monotonic())
 
     def _publish(self) -> bool:
-        def of_card(where: str) -> Record:
-            standing, worker = self._standings.get(where), self._workers.get(where)
+        def of_card(where: str) -> CardNow:
+            current, worker = self._states.get(where), self._workers.get(where)
             return {
-                "state": standing and standing.state,
-                "reason": standing and standing.reason,
+                "state": current.state if current else None,
+                "reason": current.reason if current else None,
                 **self._cards[where],
                 "pids": sorted(worker.pids) if worker else [],
             }
 
-        now = {
+        now: Now = {
             "schema": 1,
-            "id": self._hold and self._hold["id"],
-            "hold": self._hold and holds.summary(self._hold),
+            "id": self._hold["id"] if self._hold else None,
+            "hold": holds.summary(self._hold) if self._hold else None,
             "cards": {where: of_card(where) for where in sorted(self._cards)},
         }
         if now != self.now or self._problems.get("now"):
@@ -184,7 +189,7 @@ class Holder:
         return not self._problems["now"]
 
     def close(self) -> None:
-        """Those that are slower end with the thread that started them."""
+        """End the workers, and wait for them briefly. Slower ones end with the thread that started them."""
         for worker in self._workers.values():
             worker.end()
         give_up = time.monotonic() + 2
@@ -194,9 +199,9 @@ class Holder:
                 worker.tend(False, None)
 
 
-def sight_of(seen: Seen, settings: Record, claim: str | None, is_taken: bool) -> Sight:
+def observe(seen: Seen, settings: HoldSettings, claim: str | None, is_taken: bool) -> Observation:
     allocation = seen.allocated_to and f"it is allocated to {seen.allocated_to}"
-    return Sight(
+    return Observation(
         cards.foreign_process(seen.card, settings, is_taken) or claim or allocation,
         _out_of_service(seen) or cards.unfit(seen.card, settings, is_taken),
         seen.card["utilization_percent"],
@@ -210,8 +215,14 @@ def _out_of_service(seen: Seen) -> str | None:
     return f"the node is out of service. {seen.reasons[0]['text']}" if seen.reasons else None
 
 
-def rules_of(hold: Record) -> Rules:
-    """From here on a step of the wall clock changes nothing."""
+def rules_of(hold: Hold) -> Rules:
+    """Return the hold's rules, with a deadline that a step of the wall clock does not move."""
     settings = hold["settings"]
     deadline = time.monotonic() + min(settings["ttl"], hold["expires"] - time.time())
-    return Rules(**{name: settings[name] for name in Rules._fields if name != "deadline"}, deadline=deadline)
+    return Rules(
+        settings["idle_threshold"],
+        settings["idle_duration"],
+        settings["check_interval"],
+        settings["cooldown"],
+        deadline,
+    )

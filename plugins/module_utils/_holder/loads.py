@@ -7,25 +7,27 @@ from __future__ import annotations
 import ctypes
 import importlib
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .holder_types import WorkerRequest
 
 
 class CudaLoad:
     _SIZE = 256
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
+    def __init__(self, request: WorkerRequest) -> None:
         from .._cuda.driver import Card
         from .._cuda.ptx import HOLD_PTX
 
-        self._card, cells = Card(Path(request["root"]), request["uuid"], HOLD_PTX), self._SIZE**2
+        self._card, cells = Card(Path(request["root"]), request["uuid"] or "", HOLD_PTX), self._SIZE**2
         self._factor = self._card.allocate(request["memory_mib"] << 20)
         self._product = self._factor + 4 * cells
         self._card.call("cuMemsetD32_v2", self._factor, 0x3F000000, cells)  # 0.5
 
     def work(self, rounds: int) -> float:
-        """Returns the seconds for which the card was busy."""
+        """Multiply the matrices. Returns the seconds for which the card was busy."""
         values = (self._factor, self._product, ctypes.c_uint(self._SIZE), ctypes.c_uint(rounds))
         return self._card.timed(lambda: self._card.launch("square", *values))
 
@@ -33,7 +35,7 @@ class CudaLoad:
 class TorchLoad:
     _SIZE = 1024
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
+    def __init__(self, request: WorkerRequest) -> None:
         self._torch, cells = importlib.import_module("torch"), self._SIZE**2
         if request["device"] == "npu":
             importlib.import_module("torch_npu")

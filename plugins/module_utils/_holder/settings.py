@@ -5,23 +5,18 @@ from __future__ import annotations
 import grp
 import os
 import pwd
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from .._errors import FleetError
 from .._node.verdicts import place
 from .._options import choose, device_names, environment, memory, time_span, within
 from . import cards
 
-Record = dict[str, Any]
-
-_SPANS = {
-    "idle_duration": ("0.1s", "1d"),
-    "check_interval": ("0.1s", "1h"),
-    "cooldown": ("0s", "1d"),
-    "ttl": ("1s", "90d"),
-}
-_RANGES = {"idle_threshold": (1, 100), "utilization": (0, 100), "max_temperature": (30, 110)}
+if TYPE_CHECKING:
+    from .._node.hold_types import HoldSettings
+    from .._records import Card
+    from .holder_types import HoldOptions
 
 
 def hold_options() -> dict[str, dict[str, Any]]:
@@ -46,15 +41,21 @@ def hold_options() -> dict[str, dict[str, Any]]:
     }
 
 
-def from_options(options: Mapping[str, Any]) -> Record:
+def from_options(options: HoldOptions) -> HoldSettings:
     python = options["python"] and os.path.abspath(options["python"])
     if python and not (os.path.isfile(python) and os.access(python, os.X_OK)):
         raise FleetError(f"python is {python}, which is no program on this node. Give an interpreter with PyTorch.")
     _check_accounts(options["users"], options["group"])
     return {
-        **{name: time_span(options[name], name, *span) for name, span in _SPANS.items()},
-        **{name: within(name, options[name], *limits) for name, limits in _RANGES.items()},
-        **{name: sorted(set(options[name])) for name in ("ignore_processes", "users")},
+        "idle_duration": time_span(options["idle_duration"], "idle_duration", "0.1s", "1d"),
+        "check_interval": time_span(options["check_interval"], "check_interval", "0.1s", "1h"),
+        "cooldown": time_span(options["cooldown"], "cooldown", "0s", "1d"),
+        "ttl": time_span(options["ttl"], "ttl", "1s", "90d"),
+        "idle_threshold": within("idle_threshold", options["idle_threshold"], 1, 100),
+        "utilization": within("utilization", options["utilization"], 0, 100),
+        "max_temperature": within("max_temperature", options["max_temperature"], 30, 110),
+        "ignore_processes": sorted(set(options["ignore_processes"])),
+        "users": sorted(set(options["users"])),
         "devices": device_names(options["devices"]),
         "owner": _line("owner", options["owner"] or "", 63) or "admin",
         "reason": _line("reason", options["reason"], 200),
@@ -85,8 +86,8 @@ def _check_accounts(users: Sequence[str], group: str | None) -> None:
             ) from error
 
 
-def for_cards(settings: Record, node_cards: Sequence[Record]) -> Record:
-    """The settings with `devices` as the node knows them."""
+def for_cards(settings: HoldSettings, node_cards: Sequence[Card]) -> HoldSettings:
+    """Check the settings against the cards, and return them with `devices` as the node knows them."""
     chosen, everything = choose(node_cards, settings["devices"]), settings["devices"] == ["all"]
     refused = [(card, problem) for card in chosen if (problem := cards.no_backend(card, settings))]
     if refused and (len(refused) == len(chosen) or not everything):

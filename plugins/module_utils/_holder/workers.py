@@ -8,14 +8,16 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._hardware.forks import signal_groups
 from .._node import holds, runtime
 from . import cards
 
-Record = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .._node.hold_types import Hold
+    from .holder_types import SampledCard, WorkerMessage, WorkerPhase, WorkerRequest
+
 
 _START_S, _LISTED_S, _GRACE_S, _BEAT_S = 300, 30, 0.1, 1
 _VISIBLE = [f"{stem}_VISIBLE_DEVICES" for stem in ("CUDA", "HIP", "ROCR", "ASCEND_RT")]
@@ -25,9 +27,9 @@ _QUIET = {"CUDA_CACHE_DISABLE": "1", "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYT
 class Worker:
     """Raises OSError if it cannot be started. It inherits `lock`, so that no second holder starts while it lives."""
 
-    def __init__(self, card: Record, hold: Record, root: str, lock: int) -> None:
+    def __init__(self, card: SampledCard, hold: Hold, root: str, lock: int) -> None:
         settings, backend = hold["settings"], cards.backend(card, hold["settings"])
-        self._request = {
+        self._request: WorkerRequest = {
             "backend": backend,
             "device": "npu" if card["vendor"] == "huawei" else "cuda",  # ROCm's PyTorch says cuda too
             "uuid": card["uuid"],
@@ -58,11 +60,11 @@ class Worker:
         for pipe in (self._input, self._output):
             os.set_blocking(pipe, False)
         self.pids: frozenset[int] = frozenset()  # known once it has spoken, as the interpreter may be a script
-        self.phase: str | None = "starting"
+        self.phase: WorkerPhase | None = "starting"
         self.failure: str | None = None
         self._unfinished, self._has_request, self._is_holding, self._was_listed = b"", False, False, False
         self._give_up, self._next_beat, self._kill_at = time.monotonic() + _START_S, 0.0, 0.0
-        self._sample_at_exit: Any = None
+        self._sample_at_exit: float | None = None
 
     def _close(self) -> None:
         os.close(self._input)
@@ -75,15 +77,15 @@ class Worker:
         with contextlib.suppress(BlockingIOError):
             *lines, self._unfinished = (self._unfinished[-4096:] + os.read(self._output, 1 << 16)).split(b"\n")
             for line in lines:
-                with contextlib.suppress(ValueError, TypeError, AttributeError):  # a script's own words
-                    message = json.loads(line)
+                with contextlib.suppress(ValueError, TypeError, AttributeError):  # a wrapper script's output
+                    message: WorkerMessage = json.loads(line)
                     self.pids |= {int(message["pid"])} if "pid" in message else set()
                     self.failure = message.get("failure", self.failure)
                     if message.get("holding"):
                         self._is_holding, self._give_up = True, time.monotonic() + _LISTED_S
 
     def send(self) -> None:
-        """Its request, once `pids` is known to those who read the cards, and from then on its lease."""
+        """Send its request, once `pids` is known to those who read the cards, and from then on renew its lease."""
         if self.pids and self.phase != "ending" and time.monotonic() >= self._next_beat:
             with contextlib.suppress(OSError):
                 os.write(self._input, b"." if self._has_request else json.dumps(self._request).encode() + b"\n")
@@ -94,8 +96,11 @@ class Worker:
             self.phase, self.failure, self._kill_at = "ending", self.failure or failure, time.monotonic() + _GRACE_S
             signal_groups([self._child.pid], signal.SIGTERM)
 
-    def tend(self, is_listed: bool, sample: Any) -> None:
-        """`sample` differs for each reading of the card, and is None without one. `phase` is None once it is free."""
+    def tend(self, is_listed: bool, sample: float | None) -> None:
+        """Poll the worker, and update `phase`.
+
+        `sample` differs for each reading of the card, and is None without one. `phase` is None once it is free.
+        """
         self._was_listed |= is_listed
         if self._child.returncode is None:
             has_exited = self._has_exited()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-Card = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .._records import Card
+
 
 CHECKPOINT = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
 _GROUPS = "sys/fs/cgroup"
@@ -26,7 +28,10 @@ class Entry(NamedTuple):
 
 
 def holder(root: Path, card: Card, node_cards: Sequence[Card]) -> str | None:
-    """Who has this card. An allocation that names none of the node's cards counts against all of its vendor's."""
+    """Return who has this card.
+
+    An allocation that names none of the node's cards counts against all of its vendor's.
+    """
     for job in (job for pattern in _SLURM_GROUPS for job in (root / _GROUPS).glob(pattern)):
         return f"Slurm's {job.name}"
     for entry in entries(root):
@@ -42,11 +47,11 @@ def is_live(root: Path, pod_uid: str) -> bool:
 
 
 def entries(root: Path) -> Iterator[Entry]:
-    """Those of pods that have ended too."""
+    """Yield the entries of kubelet's checkpoint, also those of pods that have ended."""
     try:
         for entry in json.loads((root / CHECKPOINT).read_bytes())["Data"]["PodDeviceEntries"] or ():
             ids = entry["DeviceIDs"] or ()  # by NUMA node since Kubernetes 1.20
-            flat = [each for some in ids.values() for each in some] if isinstance(ids, dict) else ids
+            flat = [each for on_node in ids.values() for each in on_node] if isinstance(ids, dict) else ids
             if re.fullmatch(r"[0-9a-f-]+", entry["PodUID"]):
                 yield Entry(
                     entry["PodUID"],
@@ -59,5 +64,5 @@ def entries(root: Path) -> Iterator[Entry]:
 
 
 def _names(device_id: str, card: Card) -> bool:
-    """Shared cards get a suffix after their UUID."""
+    """Return whether the id names the card. Shared cards get a suffix after their UUID."""
     return any(name and name.lower() in device_id.lower() for name in (card["uuid"], card["pci"]["address"]))

@@ -1,4 +1,4 @@
-"""Claims on cards: the route by which a job makes the holder give way before it starts.
+"""Claims on cards: the route by which a job makes the holder yield before it starts.
 
 A job writes its claim and then reads which cards have a worker. The holder writes that a card has a worker, reads the
 claims, and only then starts it. So at least one of the two sees the other.
@@ -21,11 +21,14 @@ import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import FleetError
 from .holds import OCCUPIED, Files
 from .machine import boot_id
+
+if TYPE_CHECKING:
+    from .hold_types import HoldSettings, LastingClaim, NamedCard, Now, ProcessClaim
 
 LEASE_S = 10  # a worker that has not heard from the holder for this long ends by itself
 _SILENT_S, _STUCK_S, _LONGEST_BYTES = LEASE_S + 5, 60, 1 << 16
@@ -43,27 +46,30 @@ def make_folder(files: Files) -> None:
             folder.chmod(mode)
 
 
-def covered(devices: Sequence[str], cards: Mapping[str, Mapping[str, Any]]) -> set[str]:
-    """The places of the cards that a claim is for. A name that is no card's, as `all` is, stands for all of them."""
+def covered(devices: Sequence[str], cards: Mapping[str, NamedCard]) -> set[str]:
+    """Return the PCI addresses of the cards that a claim is for.
+
+    A name that is no card's, as `all` is, stands for all of them.
+    """
     found = [{where for where, card in cards.items() if name in card["names"]} for name in devices]
     return set().union(*found) if found and all(found) else set(cards)
 
 
-def may_claim(uid: int, settings: Mapping[str, Any]) -> bool:
+def may_claim(uid: int, settings: HoldSettings) -> bool:
     if uid in (0, settings["uid"]) or not (settings["users"] or settings["group"]):
         return True
     try:
         user = pwd.getpwuid(uid)
-        return user.pw_name in settings["users"] or (
-            bool(settings["group"])
-            and grp.getgrnam(settings["group"]).gr_gid in os.getgrouplist(user.pw_name, user.pw_gid)
+        group = settings["group"]
+        return user.pw_name in settings["users"] or bool(
+            group and grp.getgrnam(group).gr_gid in os.getgrouplist(user.pw_name, user.pw_gid)
         )
     except KeyError:
         return False
 
 
-def _process(pid: int) -> list[Any] | None:
-    """What no other process has, before or after a reboot."""
+def _process(pid: int) -> list[int | str | None] | None:
+    """Return an identity that no other process has, before or after a reboot. None once it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
@@ -71,8 +77,8 @@ def _process(pid: int) -> list[Any] | None:
     return [pid, int(fields[19]), boot_id(Path("/"))] if fields and fields[0] != b"Z" else None
 
 
-def _write(files: Files, name: str, record: Mapping[str, Any]) -> int:
-    """Returns the descriptor that locks it. No reader sees it before it is locked and whole."""
+def _write(files: Files, name: str, record: ProcessClaim | LastingClaim) -> int:
+    """Write a claim, and return the descriptor that locks it. No reader sees it before it is locked and whole."""
     unfinished = files.claims / f".{os.urandom(8).hex()}"
     descriptor = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
@@ -88,19 +94,19 @@ def _write(files: Files, name: str, record: Mapping[str, Any]) -> int:
 
 
 def for_process(files: Files, devices: Sequence[str]) -> int:
-    """It lasts while this process runs, or any that has the returned descriptor."""
+    """Make a claim that lasts while this process runs, or any that has the returned descriptor."""
     make_folder(files)
     live(files)  # clears away this user's old ones
-    return _write(files, os.urandom(8).hex(), {"devices": devices, "process": _process(os.getpid())})
+    return _write(files, os.urandom(8).hex(), {"devices": list(devices), "process": _process(os.getpid())})
 
 
 def lasting(files: Files, name: str, what: str, devices: Sequence[str], over_reboots: bool = False) -> None:
-    """It lasts until `withdraw`. Only the owner of the holder's folder, or root, can make one that counts."""
+    """Make a claim that lasts until `withdraw`. It counts only from root or the owner of the holder's folder."""
     make_folder(files)
     boot = None if over_reboots else boot_id(Path("/"))
     # Any user could put a folder in the way of a name that can be guessed.
     earlier, unique = _named(files, name), f"{name}.{os.urandom(8).hex()}"
-    os.close(_write(files, unique, {"devices": devices, "what": what, "boot_id": boot}))
+    os.close(_write(files, unique, {"devices": list(devices), "what": what, "boot_id": boot}))
     for path in earlier:
         _remove(path)
 
@@ -139,7 +145,7 @@ def live(files: Files, tidy: bool = True) -> list[Claim]:
 
 
 def _read(path: Path, keeper: int) -> Claim | None:
-    """Any user may have put anything there."""
+    """Return the file's claim, if it counts. Any user may have put anything there."""
     if not stat.S_ISREG(path.lstat().st_mode):
         return None
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
@@ -166,14 +172,20 @@ def _is_locked(descriptor: int) -> bool:
     return False
 
 
-def _lingers(now: Mapping[str, Any], where: str) -> bool:
-    """Whether a thread of the card's worker is left. A frozen holder says `releasing` long after the last has gone."""
+def _lingers(now: Now, where: str) -> bool:
+    """Return whether a thread of the card's worker is left.
+
+    A frozen holder says `releasing` long after the last has gone.
+    """
     pids = now["cards"][where].get("pids", ())
     return any(_process(pid) or len(glob.glob(f"/proc/{pid}/task/*")) > 1 for pid in pids)
 
 
 def wait_until_free(files: Files, devices: Sequence[str]) -> None:
-    """For a claim that has been made. A holder that does not react has lost its workers by the time this gives up."""
+    """Wait until the claimed cards have no worker.
+
+    A holder that does not react has lost its workers by the time this gives up.
+    """
     started = time.monotonic()
     while now := files.current():
         states = {where: now["cards"][where]["state"] for where in covered(devices, now["cards"])}
@@ -188,7 +200,7 @@ def wait_until_free(files: Files, devices: Sequence[str]) -> None:
 
 @contextlib.contextmanager
 def cleared(state_dir: Path) -> Iterator[None]:
-    """No card is held within this block."""
+    """Claim all cards, so that none is held within this block."""
     files = Files(state_dir)
     if not files.claims.is_dir():
         yield

@@ -13,7 +13,7 @@ import time
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Union
+from typing import TYPE_CHECKING, Any, Union, cast
 
 from ..._errors import FleetError, explaining_os_errors
 from ..._files import write_if_different
@@ -28,14 +28,16 @@ from ..outputs.tls import Tls
 from . import service as services
 from . import settings as checks
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from ..agent_types import AgentSettings
+    from .option_types import AgentOptions, IdleHolderOptions, NodeAgentOptions, RuntimeOptions
+
 Service = Union[services.Systemd, services.Detached]
 
 _START_S, _FIRST_SAMPLE_S, _MOUNT_S = 30, 30, 10
-_STAMPS = ("schema", "version")
 
 
-def ensure(options: Mapping[str, Any], check_mode: bool) -> Record:
+def ensure(options: NodeAgentOptions, check_mode: bool) -> dict[str, Any]:
     home = Home(Path(options["state_dir"]))
     service = services.for_node(home, Path(options["root"]))
     with explaining_os_errors("Run as root, or choose another state_dir."):
@@ -48,7 +50,7 @@ def ensure(options: Mapping[str, Any], check_mode: bool) -> Record:
         return _install(home, service, options, check_mode)
 
 
-def _install(home: Home, service: Service, options: Mapping[str, Any], check_mode: bool) -> Record:
+def _install(home: Home, service: Service, options: NodeAgentOptions, check_mode: bool) -> dict[str, Any]:
     settings, content = checks.from_options(options), options["kubeconfig_content"]
     if content:
         read_kubeconfig(content)
@@ -56,31 +58,53 @@ def _install(home: Home, service: Service, options: Mapping[str, Any], check_mod
     elif settings["kubeconfig"] and os.path.exists(settings["kubeconfig"]):  # a node that has not joined has none yet
         read_kubeconfig(Path(settings["kubeconfig"]).read_text("utf-8-sig", "replace"))
     if settings["tls_cert"]:
-        Tls(settings["tls_cert"], settings["tls_key"])
+        Tls(settings["tls_cert"], settings["tls_key"] or "")
     result = _deploy(home, service, settings, options, check_mode, content or None)
     if not (content or check_mode):
         home.kubeconfig.unlink(missing_ok=True)
     return result if check_mode else {**result, **_verify(home, settings)}
 
 
-def ensure_running(options: Mapping[str, Any], check_mode: bool) -> bool:
-    """An installed agent keeps its settings, and gets this release's code. A new one has neither output."""
+def ensure_running(options: IdleHolderOptions, check_mode: bool) -> bool:
+    """Make an agent run, and return whether that changed anything.
+
+    An installed agent keeps its settings, and gets this release's code. A new one has neither output.
+    """
     home = Home(Path(options["state_dir"]))
-    settings = {name: value for name, value in (state.load(home.settings) or {}).items() if name not in _STAMPS}
+    settings = home.stored_settings()
+    if settings:
+        settings.pop("schema", None)
+        settings.pop("version", None)
     if not settings:
-        shared = ("root", "include_devices", "exclude_devices", "xid_classes", "expected_nvlinks", "environment")
-        given = {name: options[name] for name in shared}
         settings = checks.from_options(
-            {**defaults(checks.agent_options()), **given, "metrics": False, "status_files": False}
+            {
+                **cast("AgentOptions", defaults(checks.agent_options())),
+                "root": options["root"],
+                "include_devices": options["include_devices"],
+                "exclude_devices": options["exclude_devices"],
+                "xid_classes": options["xid_classes"],
+                "expected_nvlinks": options["expected_nvlinks"],
+                "environment": options["environment"],
+                "metrics": False,
+                "status_files": False,
+            }
         )
     service = services.for_node(home, Path(settings["root"]))
     return bool(_deploy(home, service, settings, options, check_mode, None)["changed"])
 
 
 def _deploy(
-    home: Home, service: Service, settings: Record, options: Mapping[str, Any], check_mode: bool, content: str | None
-) -> Record:
-    """`content` is a kubeconfig to store."""
+    home: Home,
+    service: Service,
+    settings: AgentSettings,
+    options: RuntimeOptions,
+    check_mode: bool,
+    content: str | None,
+) -> dict[str, Any]:
+    """Install the code and the settings, and restart the agent if they have changed.
+
+    `content` is a kubeconfig to store.
+    """
     code, unpacked = runtime.ensure(home.state_dir, options["_runtime"], options["_runtime_archive"], check_mode)
     settings["runtime"] = str(code)
     files = service.files(code, settings)
@@ -90,8 +114,7 @@ def _deploy(
     ]
     files[home.settings] = json.dumps({**settings, "schema": 1}, indent=1, sort_keys=True) + "\n"
     before = {path: path.read_text() if path.exists() else None for path in files}
-    running = home.status() or {}
-    restart = running.get("version") != settings["version"] or not service.is_set_up() or before != files
+    restart = _running_version(home) != settings["version"] or not service.is_set_up() or before != files
     if not check_mode:
         home.folder.mkdir(mode=0o755, exist_ok=True)
     rotated = content is not None and write_if_different(home.kubeconfig, content, check_mode, 0o600)
@@ -101,7 +124,9 @@ def _deploy(
         "changed": restart or rotated or unpacked,
         "restarted": restart,
         "service": service.kind,
-        **{name: settings[name] for name in ("node_name", "node_ip", "status_dir")},
+        "node_name": settings["node_name"],
+        "node_ip": settings["node_ip"],
+        "status_dir": settings["status_dir"],
         "metrics": settings["listen"]
         and {**dict(zip(("address", "port"), settings["listen"])), "tls": bool(settings["tls_cert"])},
         "diff": [
@@ -112,13 +137,18 @@ def _deploy(
     }
 
 
+def _running_version(home: Home) -> str | None:
+    status = home.status()
+    return status.get("version") if status else None
+
+
 def _replace(home: Home, service: Service, files: Mapping[Path, str], before: Mapping[Path, str | None]) -> None:
-    """If the new agent does not come up, the old one comes back."""
+    """Restart the agent with the new files. If the new agent does not come up, the old one comes back."""
     service.stop()  # first, as its settings say which status files to close
     try:
         _start(home, service, files)
     except FleetError as error:
-        said = " ".join(service.last_words().split())[-400:]
+        said = " ".join(service.log_tail().split())[-400:]
         service.stop()
         old = {path: text for path, text in before.items() if text is not None}
         outcome = "Nothing is installed."
@@ -136,36 +166,34 @@ def _replace(home: Home, service: Service, files: Mapping[Path, str], before: Ma
 def _start(home: Home, service: Service, files: Mapping[Path, str]) -> None:
     for path, text in files.items():
         write_if_different(path, text, mode=0o644)
-    settings, give_up = json.loads(files[home.settings]), time.monotonic() + _START_S
+    settings: AgentSettings = json.loads(files[home.settings])
+    give_up = time.monotonic() + _START_S
     service.restart(settings)
-    while (home.status() or {}).get("version") != settings["version"]:
+    while _running_version(home) != settings["version"]:
         if time.monotonic() > give_up or not service.may_still_come_up():
             raise FleetError("It does not answer.")
         time.sleep(0.1)
 
 
-def _verify(home: Home, settings: Mapping[str, Any]) -> Record:
+def _verify(home: Home, settings: AgentSettings) -> dict[str, Any]:
     give_up = time.monotonic() + _FIRST_SAMPLE_S
-    while not (status := home.status() or {}).get("sampled") and time.monotonic() < give_up:
+    while not ((status := home.status()) and status.get("sampled")) and time.monotonic() < give_up:
         time.sleep(0.1)
     if settings["listen"]:
-        _scrape(settings)
-    warnings = [f"{settings['node_name']}: {name}: {problem}" for name, problem in status.get("problems", {}).items()]
-    chosen = len(status.get("cards", ()))
+        _scrape(*settings["listen"], has_tls=bool(settings["tls_cert"]))
+    problems, chosen = (status.get("problems", {}), len(status.get("cards", ()))) if status else ({}, 0)
+    warnings = [f"{settings['node_name']}: {name}: {problem}" for name, problem in problems.items()]
     if settings["devices"] != ["all"] and chosen < len(settings["devices"]):
         warnings.append(f"{settings['node_name']}: only {chosen} of the cards in devices were found.")
-    return {"warnings": warnings, "problems": status.get("problems", {})}
+    return {"warnings": warnings, "problems": problems}
 
 
-def _scrape(settings: Mapping[str, Any]) -> None:
-    host, port = settings["listen"]
+def _scrape(host: str, port: int, has_tls: bool) -> None:
     host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     # The certificate is for the name by which Prometheus knows the node.
     unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
-    connect = (
-        partial(http.client.HTTPSConnection, context=unchecked) if settings["tls_cert"] else http.client.HTTPConnection
-    )
+    connect = partial(http.client.HTTPSConnection, context=unchecked) if has_tls else http.client.HTTPConnection
     try:
         with contextlib.closing(connect(host, port, timeout=10)) as connection:
             connection.request("GET", "/metrics")
@@ -177,19 +205,19 @@ def _scrape(settings: Mapping[str, Any]) -> None:
         ) from error
 
 
-def _remove(home: Home, service: Service, check_mode: bool) -> Record:
+def _remove(home: Home, service: Service, check_mode: bool) -> dict[str, Any]:
     present, warnings = home.folder.exists() or bool(service.leftovers()), []
     if present and not check_mode:
         holds.Files(home.state_dir).hold.unlink(missing_ok=True)  # or the next agent would take it up unasked
         service.stop()
         service.forget()
-        settings = {}
+        settings = None
         with contextlib.suppress(FleetError):
-            settings = state.load(home.settings) or {}
-        if settings.get("status_dir"):
-            files = StatusFiles(settings["status_dir"], settings["node_ip"])
+            settings = home.stored_settings()
+        if settings and (folder := settings.get("status_dir")):
+            files = StatusFiles(folder, settings["node_ip"] or "")
             failure = in_processes({"": partial(_delete, files)}, Deadline(_MOUNT_S))[""]
-            warnings = [f"The status files in {settings['status_dir']} could not be removed."] if failure else []
+            warnings = [f"The status files in {folder} could not be removed."] if failure else []
         shutil.rmtree(home.folder, ignore_errors=True)
     return {"changed": present, "metrics": None, "warnings": warnings}
 

@@ -7,28 +7,32 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._errors import FleetError, explaining_os_errors
 from ..._facts import gather
 from ..._hardware.host import identity
 from ..._holder import cards, policy, slurm_hooks
 from ..._holder import settings as checks
-from ..._holder.holder import Seen, rules_of, sight_of
+from ..._holder.holder import Seen, observe, rules_of
 from ..._node import claims, holds, machine, runtime, state, verdicts
 from ..kubernetes import pods
 from ..kubernetes.allocated import Allocated
 from . import deploy
 
-Options = Mapping[str, Any]
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+    from ..._node.hold_types import Hold, HoldSettings, Now, StateName
+    from ..._records import Card, Facts
+    from .option_types import CardReport, IdleHolderOptions
+
 
 _ANSWER_S, _WORKERS_S, _LONGEST_WAIT_S = 90, 120, 60
 
 
-def ensure(options: Options, check_mode: bool) -> Record:
+def ensure(options: IdleHolderOptions, check_mode: bool) -> dict[str, Any]:
     files = holds.Files(Path(options["state_dir"]))
     with explaining_os_errors("Run as root, or choose another state_dir."):
         result = (_start if options["state"] == "started" else _stop)(files, options, check_mode)
@@ -36,13 +40,13 @@ def ensure(options: Options, check_mode: bool) -> Record:
     return {**result, "_hostname": identity(Path(options["root"]))["hostname"], "_was_tainted": files.tainted.exists()}
 
 
-def _start(files: holds.Files, options: Options, check_mode: bool) -> Record:
-    settings, facts = checks.from_options(options), _facts(options)
+def _start(files: holds.Files, options: IdleHolderOptions, check_mode: bool) -> dict[str, Any]:
+    settings, facts = checks.from_options(options), gather(options)
     if settings["devices"] == ["all"] and not any(card["vendor"] in cards.VENDORS for card in facts["devices"]):
         if not facts["complete"]:
             raise FleetError(f"The cards cannot be listed: {facts['problems'][0]['message']}. Check with gpu_facts.")
         return {"changed": False, "hold": None, "cards": [], "msg": "This node has no card that can be held."}
-    ids, before = machine.machine_ids(Path(options["root"])), state.load(files.hold)
+    ids, before = machine.machine_ids(Path(options["root"])), files.stored_hold()
     if before and machine.is_another(before.get("machine"), ids):
         before = None
     hold = _renewed(before, checks.for_cards(settings, facts["devices"]), ids)
@@ -72,25 +76,18 @@ def _start(files: holds.Files, options: Options, check_mode: bool) -> Record:
     }
 
 
-def _facts(options: Options) -> Record:
-    facts = gather(options)
-    for card in facts["devices"]:
-        card["place"] = verdicts.place(card)
-    return facts
-
-
-def _renewed(before: Record | None, settings: Record, ids: machine.MachineIds) -> Record:
+def _renewed(before: Hold | None, settings: HoldSettings, ids: machine.MachineIds) -> Hold:
     """Return the hold to store. Running again does not put off the expiry; only another owner or ttl does."""
     expires = math.ceil(time.time() + settings["ttl"])
     if before and before["expires"] > time.time():
         if before["settings"] == settings:
             return before
-        if all(before["settings"][name] == settings[name] for name in ("owner", "ttl")):
+        if before["settings"]["owner"] == settings["owner"] and before["settings"]["ttl"] == settings["ttl"]:
             expires = before["expires"]
     return {"schema": 1, "id": os.urandom(8).hex(), "settings": settings, "expires": expires, "machine": ids}
 
 
-def _hooks(options: Options, check_mode: bool) -> bool:
+def _hooks(options: IdleHolderOptions, check_mode: bool) -> bool:
     wanted, state_dir = options["slurm_hooks"], Path(options["state_dir"]).absolute()
     if wanted is None:
         return False
@@ -98,7 +95,7 @@ def _hooks(options: Options, check_mode: bool) -> bool:
     return slurm_hooks.ensure(Path(options["slurm_dir"]), state_dir, wanted, check_mode) or command
 
 
-def _until(files: holds.Files, is_reached: Callable[[Record | None], Any], seconds: float) -> bool:
+def _until(files: holds.Files, is_reached: Callable[[Now | None], object], seconds: float) -> bool:
     give_up = time.monotonic() + seconds
     while not is_reached(files.current()):
         if time.monotonic() > give_up:
@@ -107,11 +104,11 @@ def _until(files: holds.Files, is_reached: Callable[[Record | None], Any], secon
     return True
 
 
-def _states(now: Record | None) -> set[str]:
+def _states(now: Now | None) -> set[StateName | None]:
     return {card["state"] for card in now["cards"].values()} if now else set()
 
 
-def _awaited(files: holds.Files, hold: Record, wait: bool) -> Record | None:
+def _awaited(files: holds.Files, hold: Hold, wait: bool) -> Now | None:
     if not _until(files, lambda now: now and now["id"] == hold["id"], _ANSWER_S):
         raise FleetError("The hold is stored, but the agent has not taken it up. See `accel-fleet status`.")
     duration, interval = hold["settings"]["idle_duration"], hold["settings"]["check_interval"]
@@ -121,27 +118,49 @@ def _awaited(files: holds.Files, hold: Record, wait: bool) -> Record | None:
     return files.current()
 
 
-def _report(facts: Record, hold: Record, now: Record | None, root: Path) -> list[Record]:
-    """Where the holder has not spoken, what it would say at first."""
-    allocated, found = Allocated(root), []
-    allocated.update(facts["devices"], pods.Workloads())
-    for card in (card for card in facts["devices"] if cards.is_chosen(card, hold["settings"])):
-        own = now["cards"].get(card["place"]) if now else None
-        if not (own and own["state"]):
+def _as_sampled(card: Card) -> SampledCard:
+    """Return a card of the facts in the form that the holder takes, with None for what only the agent reads."""
+    return {
+        **card,
+        "place": verdicts.place(card),
+        "readable": True,
+        "problem": None,
+        "time": None,
+        "memory_free_mib": None,
+        "fan_percent": None,
+        "fan_rpm": None,
+        "average_percent": None,
+        "own_load": None,
+        "out_of_service": None,
+    }
+
+
+def _report(facts: Facts, hold: Hold, now: Now | None, root: Path) -> list[CardReport]:
+    """Return each chosen card's state. Where the holder has published none, it is the one it would start with."""
+    devices = [_as_sampled(card) for card in facts["devices"]]
+    found: list[CardReport] = []
+    allocated = Allocated(root)
+    allocated.update(devices, pods.Workloads())
+    for card in (card for card in devices if cards.is_chosen(card, hold["settings"])):
+        entry = now["cards"].get(card["place"]) if now else None
+        if entry and entry["state"]:
+            found.append({**cards.identity(card), "state": entry["state"], "reason": entry["reason"]})
+        else:
             seen = Seen(card, 0, allocated.by_place.get(card["place"]), facts["service"]["reasons"])
             burning = "the node is being burned in" if facts["burnin"]["running"] else None
-            sight = sight_of(seen, hold["settings"], burning, is_taken=False)
-            own = policy.step(policy.Standing(), sight, rules_of(hold), time.monotonic())._asdict()
-        found.append({**cards.identity(card), "state": own["state"], "reason": own["reason"]})
+            observed = observe(seen, hold["settings"], burning, is_taken=False)
+            first = policy.step(policy.CardHoldState(), observed, rules_of(hold), time.monotonic())
+            found.append({**cards.identity(card), "state": first.state, "reason": first.reason})
     return found
 
 
-def _stop(files: holds.Files, options: Options, check_mode: bool) -> Record:
+def _stop(files: holds.Files, options: IdleHolderOptions, check_mode: bool) -> dict[str, Any]:
     changed, before = _hooks(options, check_mode) | files.hold.exists(), None
     with contextlib.suppress(FleetError):  # a damaged one can be stopped too
-        before = state.load(files.hold)
-    was_held = (files.current() or {"cards": {}})["cards"]
-    found = [
+        before = files.stored_hold()
+    now = files.current()
+    was_held = now["cards"] if now else {}
+    found: list[CardReport] = [
         {**card["identity"], "state": "stopped", "reason": "the hold was stopped"}
         for card in was_held.values()
         if card["state"]
@@ -152,7 +171,7 @@ def _stop(files: holds.Files, options: Options, check_mode: bool) -> Record:
     return {"changed": changed, "hold": None, "cards": found, "msg": "No card is held.", "diff": _diff(before, None)}
 
 
-def _diff(before: Record | None, after: Record | None) -> Record:
+def _diff(before: Hold | None, after: Hold | None) -> dict[str, str]:
     return {
         name: json.dumps({**hold["settings"], "expires": hold["expires"]}, indent=1, sort_keys=True) + "\n"
         if hold

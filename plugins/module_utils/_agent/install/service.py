@@ -8,15 +8,17 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._errors import FleetError
 from ..._hardware.text import read
 from ..._node import runtime, state
 from ..home import Home
 from . import unit
+
+if TYPE_CHECKING:
+    from ..agent_types import AgentSettings
 
 
 class Detached:
@@ -27,7 +29,7 @@ class Detached:
     def __init__(self, home: Home) -> None:
         self._home = home
 
-    def files(self, code: Path, settings: Mapping[str, Any]) -> dict[Path, str]:
+    def files(self, code: Path, settings: AgentSettings) -> dict[Path, str]:
         return {}
 
     def leftovers(self) -> list[Path]:
@@ -39,7 +41,7 @@ class Detached:
     def may_still_come_up(self) -> bool:
         return self._child.poll() is None
 
-    def restart(self, settings: Mapping[str, Any]) -> None:
+    def restart(self, settings: AgentSettings) -> None:
         self.stop()
         self._home.log.unlink(missing_ok=True)
         arguments = ["agent", "--state-dir", str(self._home.state_dir)]
@@ -63,7 +65,7 @@ class Detached:
     def forget(self) -> None:
         pass
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return read(self._home.log) or ""
 
 
@@ -74,12 +76,12 @@ class Systemd:
     def __init__(self, home: Home) -> None:
         self._home = home
 
-    def files(self, code: Path, settings: Mapping[str, Any]) -> dict[Path, str]:
+    def files(self, code: Path, settings: AgentSettings) -> dict[Path, str]:
         return {self._UNIT: unit.text([sys.executable, "-I", str(code)], self._home.state_dir, settings)}
 
     def leftovers(self) -> list[Path]:
         ours = self._LINK.is_symlink() and self._LINK.readlink() == self._home.state_dir / runtime.COMMAND
-        return [*[self._UNIT] * self._UNIT.exists(), *[self._LINK] * ours]
+        return [path for path, is_there in ((self._UNIT, self._UNIT.exists()), (self._LINK, ours)) if is_there]
 
     def is_set_up(self) -> bool:
         return (
@@ -89,7 +91,7 @@ class Systemd:
     def may_still_come_up(self) -> bool:
         return True
 
-    def restart(self, settings: Mapping[str, Any]) -> None:
+    def restart(self, settings: AgentSettings) -> None:
         with contextlib.suppress(OSError):  # a convenience, and the name may be someone else's
             self._LINK.symlink_to(self._home.state_dir / runtime.COMMAND)
         _run("systemctl", "daemon-reload")
@@ -108,7 +110,7 @@ class Systemd:
         _run("systemctl", "daemon-reload")
         _systemctl("reset-failed", check=False)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return _run("journalctl", "--output=cat", "--lines=5", "--identifier=accel-fleet", check=False).stdout
 
 

@@ -9,9 +9,8 @@ import os
 import re
 import socket
 import struct
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._errors import FleetError
 from ..._hardware.discover import overrides, selection
@@ -20,12 +19,14 @@ from ..._hardware.text import read
 from ..._node.machine import machine_ids
 from ..._options import check_root, device_names, environment
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from ..agent_types import AgentSettings
+    from .option_types import AgentOptions
+
 
 RUN_DIR = "run/accel-fleet"
 _GET_ADDRESS = 0x8915  # SIOCGIFADDR
 _VIRTUAL = ("docker", "br-", "cni", "virbr", "flannel", "cali", "cilium", "veth", "tunl", "vxlan", "podman", "usb")
-_RANGES = {"interval": (0.1, 60), "average_window": (1, 3600), "cluster_interval": (0.5, 600)}
 
 
 def agent_options() -> dict[str, dict[str, Any]]:
@@ -56,12 +57,16 @@ def agent_options() -> dict[str, dict[str, Any]]:
     }
 
 
-def from_options(options: Mapping[str, Any]) -> Record:
+def from_options(options: AgentOptions) -> AgentSettings:
     root = Path(options["root"]).absolute()
     check_root(root)
-    for name, (low, high) in _RANGES.items():
-        if not low <= options[name] <= high:
-            raise FleetError(f"{name} is {options[name]:g}. Give a number of seconds from {low} to {high}.")
+    for name, seconds, low, high in (
+        ("interval", options["interval"], 0.1, 60),
+        ("average_window", options["average_window"], 1, 3600),
+        ("cluster_interval", options["cluster_interval"], 0.5, 600),
+    ):
+        if not low <= seconds <= high:
+            raise FleetError(f"{name} is {seconds:g}. Give a number of seconds from {low} to {high}.")
     if bool(options["tls_cert"]) != bool(options["tls_key"]):
         raise FleetError("TLS needs both tls_cert and tls_key. Give both, or neither.")
     if options["kubeconfig"] and options["kubeconfig_content"]:
@@ -70,14 +75,21 @@ def from_options(options: Mapping[str, Any]) -> Record:
     xid_classes, nvlinks = overrides(options["xid_classes"], options["expected_nvlinks"])
     publishes = options["status_files"]
     return {
-        **{name: options[name] for name in (*_RANGES, "label_names", "include_devices", "exclude_devices")},
-        **{name: options[name] and os.path.abspath(options[name]) for name in ("tls_cert", "tls_key", "kubeconfig")},
+        "interval": options["interval"],
+        "average_window": options["average_window"],
+        "cluster_interval": options["cluster_interval"],
+        "label_names": options["label_names"],
+        "include_devices": options["include_devices"],
+        "exclude_devices": options["exclude_devices"],
+        "tls_cert": options["tls_cert"] and os.path.abspath(options["tls_cert"]),
+        "tls_key": options["tls_key"] and os.path.abspath(options["tls_key"]),
+        "kubeconfig": options["kubeconfig"] and os.path.abspath(options["kubeconfig"]),
         "xid_classes": {str(code): action for code, action in xid_classes.items()},
         "expected_nvlinks": nvlinks,
         "root": str(root),
         "machine": machine_ids(root),
         "status_dir": os.path.abspath(options["status_dir"] or root / RUN_DIR / "status") if publishes else None,
-        "node_ip": _node_ip(options["node_ip"] or _if_own(options["_reached_at"]), root) if publishes else None,
+        "node_ip": _node_ip(options["node_ip"] or _if_local(options["_reached_at"]), root) if publishes else None,
         "devices": device_names(options["devices"]),
         "listen": listen_address(options["listen"]) if options["metrics"] else None,
         "pool": options["pool"] or "default",
@@ -86,12 +98,12 @@ def from_options(options: Mapping[str, Any]) -> Record:
     }
 
 
-def listen_address(text: str) -> list[Any]:
+def listen_address(text: str) -> tuple[str, int]:
     match = re.fullmatch(r"(?:(?:\[([0-9a-fA-F:.]+)\]|([0-9.]*)):)?([0-9]{1,5})|([0-9.]+)", text.strip())
     host, port = (match[1] or match[2] or match[4] or "", int(match[3] or 9435)) if match else ("", 0)
     if not 0 < port < 65536 or (host and not _is_address(host)):
         raise FleetError(f"listen is {text!r}. Give a port, ADDRESS:PORT or [IPV6]:PORT, such as 127.0.0.1:9435.")
-    return [host, port]
+    return host, port
 
 
 def _is_address(text: str) -> bool:
@@ -101,8 +113,11 @@ def _is_address(text: str) -> bool:
         return False
 
 
-def _if_own(address: str | None) -> str | None:
-    """Behind a forwarded port, many nodes are reached at one address, and would write each other's files."""
+def _if_local(address: str | None) -> str | None:
+    """Return the address if this node has it.
+
+    Behind a forwarded port, many nodes are reached at one address, and would write each other's files.
+    """
     if not address or not _is_address(address) or ipaddress.ip_address(address).is_loopback:
         return None
     try:
@@ -113,11 +128,11 @@ def _if_own(address: str | None) -> str | None:
     return address
 
 
-def _node_ip(given: str | None, root: Path) -> str:
-    if given and not _is_address(given.strip()):
-        raise FleetError(f"node_ip is {given!r}. Give the address by which schedulers know this node.")
-    if given:
-        return given.strip()
+def _node_ip(address: str | None, root: Path) -> str:
+    if address and not _is_address(address.strip()):
+        raise FleetError(f"node_ip is {address!r}. Give the address by which schedulers know this node.")
+    if address:
+        return address.strip()
     routes = [line.split() for line in (read(root / "proc/net/route") or "").splitlines()[1:]]
     # An air-gapped node often has no default route. Then one of its own networks serves, but no container's bridge.
     ranked = sorted((each[7] != "00000000", int(each[6]), each[0]) for each in routes)

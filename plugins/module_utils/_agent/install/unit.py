@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .settings import RUN_DIR
+
+if TYPE_CHECKING:
+    from ..agent_types import AgentSettings
 
 NAME = "accel-fleet-agent.service"
 
@@ -59,7 +62,7 @@ def _quoted(word: object, in_command: bool = False) -> str:
     return f'"{text.replace("$", "$$") if in_command else text}"'
 
 
-def text(command: Sequence[str], state_dir: Path, settings: Mapping[str, Any]) -> str:
+def text(command: Sequence[str], state_dir: Path, settings: AgentSettings) -> str:
     run_dir = Path(settings["root"], RUN_DIR)
     if settings["status_dir"] in (None, str(run_dir / "status")):
         # npu-smi keeps locks and logs in /run and /var.

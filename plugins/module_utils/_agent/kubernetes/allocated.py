@@ -1,4 +1,4 @@
-"""Which cards Kubernetes has given to pods, sooner than the agent's next look at them."""
+"""Which cards Kubernetes has given to pods, sooner than the agent's next poll of them."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._node import allocations
 from ..outputs import usage
 from .pods import Pod, Workloads
 
-Card = Mapping[str, Any]
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+
 
 _ADMISSION_S, _AGAIN_S = 30, 2
 
@@ -27,8 +29,8 @@ class Allocated:
         self._cards = 0
         self.by_place: Mapping[str, str] = {}
 
-    def update(self, cards: Sequence[Card], known: Workloads) -> bool:
-        """Returns whether kubelet has written anew."""
+    def update(self, cards: Sequence[SampledCard], known: Workloads) -> bool:
+        """Refresh `by_place`. Returns whether kubelet has written its checkpoint again."""
         written = 0.0
         with contextlib.suppress(OSError):
             written = (self._root / allocations.CHECKPOINT).stat().st_mtime
@@ -48,8 +50,11 @@ class Allocated:
         return Workloads(pods, entries)
 
 
-def _owners(cards: Sequence[Card], workloads: Workloads) -> dict[str, str]:
-    """An allocation that names none of the node's cards counts against all of its vendor's."""
+def _owners(cards: Sequence[SampledCard], workloads: Workloads) -> dict[str, str]:
+    """Return the pod that has each card.
+
+    An allocation that names none of the node's cards counts against all of its vendor's.
+    """
     granted = {card["place"]: [grant[0] for grant in usage.granted(card, workloads)] for card in cards}
     placed = {pod.uid for pods in granted.values() for pod in pods}
     found = {}

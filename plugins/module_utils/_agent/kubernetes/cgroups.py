@@ -15,7 +15,7 @@ class Owner(NamedTuple):
 
 
 def owner(text: str) -> Owner:
-    """The last ids in a path count, since a cluster may itself run in a container."""
+    """Return the pod and the container. The last ids in a path count, since a cluster may itself run in a container."""
     found = Owner(None, None)
     for line in text.splitlines():
         pods = list(_POD.finditer(line))

@@ -6,12 +6,13 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..._errors import FleetError
 from . import hami, pods
 
 if TYPE_CHECKING:
+    from ..agent_types import AgentSettings
     from .kube import Api
 
 _POLLS_MISSED = 3
@@ -22,7 +23,7 @@ _PAUSES = ("paused-for-driver-upgrade", "paused-for-mig-change")
 class NodeContext:
     """`poll` runs in one thread. Others read whole values, which are replaced and never changed."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         self._root, self._interval = Path(settings["root"]), settings["cluster_interval"]
         self._api = None
         if settings["kubeconfig"]:
@@ -41,8 +42,11 @@ class NodeContext:
     def workloads(self) -> pods.Workloads:
         return self.last_workloads if time.monotonic() < self._workloads_until else pods.Workloads()
 
-    def reason_to_let_go(self) -> str | None:
-        """The GPU Operator cannot unload a driver that is open. It removes `driver-ready` before it tries."""
+    def reason_to_close_driver(self) -> str | None:
+        """Return why the agent must close NVIDIA's driver, or None.
+
+        The GPU Operator cannot unload a driver that is open. It removes `driver-ready` before it tries.
+        """
         run = self._root / "run/nvidia"
         unready = (
             (run / "driver/usr").is_dir()
@@ -67,9 +71,11 @@ class NodeContext:
         workloads, labels, malformed = pods.from_api(items, self._root), node.get("labels") or {}, []
         registrations: dict[str, list[hami.Registration]] = {}
         for key in filter(hami.REGISTRATION.fullmatch, node.get("annotations") or {}):
-            own = registrations.setdefault("huawei" if "Ascend" in key else "nvidia" if "nvidia" in key else key, [])
+            of_vendor = registrations.setdefault(
+                "huawei" if "Ascend" in key else "nvidia" if "nvidia" in key else key, []
+            )
             try:
-                own += hami.registrations(node["annotations"][key])
+                of_vendor += hami.registrations(node["annotations"][key])
             except ValueError as error:
                 malformed.append(f"the Node's {key}: {error}")
         self.registrations = registrations

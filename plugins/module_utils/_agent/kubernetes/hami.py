@@ -64,7 +64,7 @@ def registrations(text: str) -> list[Registration]:
 
 
 def _from_json(text: str) -> list[Registration]:
-    """It leaves out whatever is zero or false."""
+    """Parse the JSON form, which leaves out whatever is zero or false."""
     try:
         return [
             Registration(
@@ -84,7 +84,7 @@ def _from_json(text: str) -> list[Registration]:
 
 
 def slots(text: str) -> list[list[Grant]]:
-    """One for each container. An empty one is written as nothing, or as `,,0,0:`."""
+    """Parse an allocation into one slot for each container. An empty one is written as nothing, or as `,,0,0:`."""
     found = []
     for slot in text.strip().removesuffix(";").split(";"):
         grants = []
@@ -98,7 +98,10 @@ def slots(text: str) -> list[list[Grant]]:
 
 
 def assign(found: Sequence[list[Grant]], containers: Sequence[Container]) -> list[tuple[Container, list[Grant]]]:
-    """Releases differ in whether init containers have slots, and some put a record in the wrong one."""
+    """Pair the filled slots with their containers.
+
+    Releases differ in whether init containers have slots, and some put a record in the wrong one.
+    """
     filled, regular = [slot for slot in found if slot], [each for each in containers if not each.is_init]
     layouts = [layout for layout in (containers, regular) if len(layout) == len(found)]
     for layout in layouts:
@@ -113,7 +116,10 @@ def assign(found: Sequence[list[Grant]], containers: Sequence[Container]) -> lis
 
 
 def split_merged(found: Sequence[list[Grant]], counts: Sequence[int]) -> list[list[Grant]]:
-    """Before March 2024 all containers shared one slot. `counts` is how many cards each asked for."""
+    """Split a shared slot into one for each container.
+
+    Before March 2024 all containers shared one slot. `counts` is how many cards each asked for.
+    """
     if len(found) != 1 or sum(map(bool, counts)) < 2 or sum(counts) != len(found[0]):
         return list(found)
     return [found[0][sum(counts[:n]) : sum(counts[: n + 1])] for n in range(len(counts))]

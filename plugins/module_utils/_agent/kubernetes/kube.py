@@ -27,7 +27,10 @@ _PAIR = re.compile(
 
 
 def read_kubeconfig(text: str) -> dict[str, str]:
-    """Nodes have no YAML parser. With one cluster and one user, the keys that matter can be found by their names."""
+    """Return the server and the credentials.
+
+    Nodes have no YAML parser. With one cluster and one user, the keys that matter can be found by their names.
+    """
     found: dict[str, str] = {}
     text = re.sub(r"(?m)^\s*#.*", "", text)
     for key, *value in _PAIR.findall(text):
@@ -42,21 +45,21 @@ def read_kubeconfig(text: str) -> dict[str, str]:
 
 @contextmanager
 def _as_file(content: bytes) -> Iterator[str]:
-    """The ssl module reads keys only from files. This one is in memory."""
+    """Yield the path of a file in memory, as the ssl module reads keys only from files."""
     with os.fdopen(os.memfd_create("credential"), "wb", buffering=0) as stream:
         stream.write(content)
         yield f"/proc/self/fd/{stream.fileno()}"
 
 
 class Api:
-    """The kubeconfig and its files are read for every look, so that rotated credentials are picked up."""
+    """The kubeconfig and its files are read for every poll, so that rotated credentials are picked up."""
 
     def __init__(self, kubeconfig: str, node_name: str) -> None:
         self._kubeconfig, self._node_name = Path(kubeconfig), node_name
-        self._tls: tuple[Any, ssl.SSLContext] | None = None
+        self._tls: tuple[tuple[bytes, bytes, bytes, bool], ssl.SSLContext] | None = None
 
     def poll(self) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """The Node's metadata, and its pods. `resourceVersion=0` lets the server answer from its cache."""
+        """Fetch the Node's metadata and its pods. `resourceVersion=0` lets the server answer from its cache."""
         try:
             settings = read_kubeconfig(self._kubeconfig.read_text("utf-8-sig"))
             server, headers = urlsplit(settings["server"]), {}

@@ -12,8 +12,6 @@ from ..._hardware.text import children
 from ..._node import allocations
 from . import hami
 
-Record = Mapping[str, Any]
-
 _CARD_RESOURCE = re.compile(r"(nvidia|huawei|amd|cambricon|hygon)\.com/", re.I)
 _CARD_COUNT = re.compile(r"nvidia\.com/gpu|huawei\.com/Ascend[0-9A-Z]+(-[0-9])?")
 
@@ -34,7 +32,7 @@ class Workloads(NamedTuple):
     malformed: Sequence[str] = ()
 
 
-def from_api(items: Iterable[Record], root: Path) -> Workloads:
+def from_api(items: Iterable[Mapping[str, Any]], root: Path) -> Workloads:
     pods, malformed, started = {}, [], {}
     for item in items:
         metadata, status = item["metadata"], item.get("status") or {}
@@ -45,8 +43,8 @@ def from_api(items: Iterable[Record], root: Path) -> Workloads:
         for key in filter(hami.ALLOCATION.fullmatch, notes):
             grants = grants or {}
             try:
-                for name, own in _grants(item, notes[key]):
-                    grants[name] = [*grants.get(name, ()), *own]
+                for name, granted in _grants(item, notes[key]):
+                    grants[name] = [*grants.get(name, ()), *granted]
             except ValueError as error:
                 malformed.append(f"{metadata['namespace']}/{metadata['name']} {key}: {error}")
         states = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
@@ -64,7 +62,10 @@ def from_api(items: Iterable[Record], root: Path) -> Workloads:
 def _handed_on(
     entries: Iterable[allocations.Entry], started: Mapping[tuple[str, str], float]
 ) -> list[allocations.Entry]:
-    """kubelet hands an init container's cards on, and keeps both entries. They are the last started container's."""
+    """Give each card to the last started container that has it.
+
+    kubelet hands an init container's cards on, and keeps both entries.
+    """
     found = []
     taken: set[tuple[str, str, str]] = set()
     for entry in sorted(entries, key=lambda each: (-started.get((each.pod_uid, each.container), -1), each.container)):
@@ -74,11 +75,11 @@ def _handed_on(
     return found
 
 
-def _grants(item: Record, text: str) -> list[tuple[str, list[hami.Grant]]]:
+def _grants(item: Mapping[str, Any], text: str) -> list[tuple[str, list[hami.Grant]]]:
     spec, status = item["spec"], item.get("status") or {}
     inits = spec.get("initContainers", [])
 
-    def limits(container: Record) -> dict[str, str]:
+    def limits(container: Mapping[str, Any]) -> dict[str, str]:
         return {name: n for name, n in (container.get("resources", {}).get("limits") or {}).items() if n != "0"}
 
     containers = [
@@ -101,7 +102,7 @@ def _grants(item: Record, text: str) -> list[tuple[str, list[hami.Grant]]]:
 
 
 def from_node(root: Path) -> Workloads:
-    """Without the API, kubelet's log files name the pods and containers."""
+    """Find the pods and containers without the API, by the names of kubelet's log files."""
     ids: dict[tuple[str, str], dict[str, str]] = {}
     times: dict[tuple[str, str], dict[str, float]] = {}
     for link in children(root / "var/log/containers"):

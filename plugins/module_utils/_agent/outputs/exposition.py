@@ -32,7 +32,7 @@ class Output:
 
 
 def _encodable(labels: Labels) -> dict[str, str]:
-    """JSON and file names can hold what UTF-8 cannot."""
+    """Replace what UTF-8 cannot encode, which JSON and file names can contain."""
     return {name: value.encode(errors="replace").decode() for name, value in labels.items()}
 
 
@@ -48,7 +48,7 @@ class Exposition:
         if not HAS_CLIENT:
             raise FleetError("prometheus-client is missing from the runtime. Install the agent with node_agent.")
         self._help_texts = help_texts
-        self._written: dict[str, tuple[Any, bytes]] = {}
+        self._written: dict[str, tuple[list[tuple[Labels, float]], bytes]] = {}
 
     def text(self, series: Series) -> bytes:
         written = {}

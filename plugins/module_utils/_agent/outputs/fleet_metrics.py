@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._hardware.nvidia.common import THROTTLE_BITS
 from ..._node.holds import OCCUPIED
 from .exposition import Labels, Output
 from .snapshot import Snapshot
 
-Card = Mapping[str, Any]
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+    from ..._records import CardHold
+    from ..agent_types import AgentSettings
+
 
 _PREFIX, _MIB = "accel_fleet_", 1 << 20
 HELP = {
@@ -63,24 +67,25 @@ HELP = {
 }
 _STATES = ("ready", "lost", "no_driver", "passthrough", "unknown", "vanished")
 _THROTTLES = [name for name in THROTTLE_BITS if "slowdown" in name or "power" in name]
-_LINK = {"generation": "link_gen", "lanes": "link_width"}
 
 
-def add(out: Output, snapshot: Snapshot, settings: Mapping[str, Any]) -> None:
+def add(out: Output, snapshot: Snapshot, settings: AgentSettings) -> None:
     node, burnin = {"node": settings["node_name"]}, snapshot.node.status.burnin
     for card in snapshot.cards:
         labels = {**node, "uuid": card["uuid"] or card["place"], "index": _text(card["index"])}
         _add_card(out, labels, card, snapshot, settings["pool"])
         if card["readable"]:
             _add_counters(out, labels, card)
-        if card.get("hold"):
-            _add_hold(out, labels, card["hold"])
+        if hold := card.get("hold"):
+            _add_hold(out, labels, hold)
     for event in snapshot.events:
         if event.kind == "sxid":
             labels = {**node, "pci_address": f"{event.slot}.0", "sxid": str(event.code), "class": event.action}
             out.add("accel_fleet_nvswitch_sxid_errors_total", labels, event.times)
             out.add("accel_fleet_nvswitch_sxid_last_timestamp_seconds", labels, event.last_seen)
-    states = Counter(card["state"] if card["readable"] or card["state"] != "ready" else None for card in snapshot.cards)
+    states: Counter[str | None] = Counter(
+        card["state"] if card["readable"] or card["state"] != "ready" else None for card in snapshot.cards
+    )
     states.update(unknown=states[None], vanished=snapshot.vanished)
     for state in _STATES:
         out.add("accel_fleet_cards", {**node, "state": state}, states[state])
@@ -104,15 +109,19 @@ def _add_service(out: Output, node: Labels, snapshot: Snapshot) -> None:
         out.add("accel_fleet_out_of_service", {**node, "owner": owner, "reason": text}, 1)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _add_card(out: Output, labels: Labels, card: Card, snapshot: Snapshot, pool: str) -> None:
-    about = {name: _text(card[name]) for name in ("vendor", "product", "serial")}
-    about.update(
-        pci_address=_text(card["pci"]["address"]), driver_version=_text(snapshot.drivers.get(card["vendor"])), pool=pool
-    )
+def _add_card(out: Output, labels: Labels, card: SampledCard, snapshot: Snapshot, pool: str) -> None:
+    about = {
+        "vendor": _text(card["vendor"]),
+        "product": _text(card["product"]),
+        "serial": _text(card["serial"]),
+        "pci_address": _text(card["pci"]["address"]),
+        "driver_version": _text(snapshot.drivers.get(card["vendor"])),
+        "pool": pool,
+    }
     out.add("accel_fleet_card_info", {**labels, **about}, 1)
     out.add("accel_fleet_card_readable", labels, card["readable"])
     out.add("accel_fleet_card_health", {**labels, "health": card["health"]}, 1)
@@ -131,7 +140,7 @@ def _add_card(out: Output, labels: Labels, card: Card, snapshot: Snapshot, pool:
         out.add("accel_fleet_card_burnin_verdict", {**labels, "verdict": verdict}, 1)
 
 
-def _add_hold(out: Output, labels: Labels, hold: Card) -> None:
+def _add_hold(out: Output, labels: Labels, hold: CardHold) -> None:
     memory, load = hold["memory_mib"], hold["utilization_percent"]
     out.add("accel_fleet_card_held", labels, hold["state"] in OCCUPIED)
     out.add("accel_fleet_card_hold_state", {**labels, "state": hold["state"]}, 1)
@@ -141,29 +150,42 @@ def _add_hold(out: Output, labels: Labels, hold: Card) -> None:
     out.add("accel_fleet_hold_expiry_timestamp_seconds", about, hold["expires"])
 
 
-def _add_counters(out: Output, labels: Labels, card: Card) -> None:
-    ecc, rows, pci = card["ecc"] or {}, card["remapped_rows"] or {}, card["pci"]
+def _add_counters(out: Output, labels: Labels, card: SampledCard) -> None:
+    pci, throttles = card["pci"], card["throttle_reasons"]
     out.add("accel_fleet_card_power_limit_watts", labels, card["power_limit_w"])
     out.add("accel_fleet_card_clock_hertz", labels, card["sm_clock_mhz"] and card["sm_clock_mhz"] * 10**6)
-    for reason in () if card["throttle_reasons"] is None else _THROTTLES:
-        out.add("accel_fleet_card_throttled", {**labels, "reason": reason}, reason in card["throttle_reasons"])
-    for kind, cause in (("corrected", "correctable"), ("uncorrected", "uncorrectable")):
-        lifetime = ecc.get(f"{kind}_aggregate")
-        out.add(
-            "accel_fleet_card_ecc_errors_total",
-            {**labels, "type": kind},
-            ecc.get(f"{kind}_volatile") if lifetime is None else lifetime,
-        )
-        out.add("accel_fleet_card_remapped_rows", {**labels, "type": kind}, rows.get(cause))
-    out.add("accel_fleet_card_remap_pending", labels, rows.get("pending"))
-    out.add("accel_fleet_card_remap_failed", labels, rows.get("failure"))
-    for name, key in _LINK.items():
-        out.add(f"accel_fleet_card_pcie_link_{name}", labels, pci[key])
-        out.add(f"accel_fleet_card_pcie_link_{name}_max", labels, pci[f"{key}_max"])
+    if throttles is not None:
+        for reason in _THROTTLES:
+            out.add("accel_fleet_card_throttled", {**labels, "reason": reason}, reason in throttles)
+    _add_memory_errors(out, labels, card)
+    out.add("accel_fleet_card_pcie_link_generation", labels, pci["link_gen"])
+    out.add("accel_fleet_card_pcie_link_generation_max", labels, pci["link_gen_max"])
+    out.add("accel_fleet_card_pcie_link_lanes", labels, pci["link_width"])
+    out.add("accel_fleet_card_pcie_link_lanes_max", labels, pci["link_width_max"])
     out.add("accel_fleet_card_pcie_replays_total", labels, pci["replay_count"])
-    out.add("accel_fleet_card_nvlinks_active", labels, (card["nvlink"] or {}).get("active_links"))
+    out.add("accel_fleet_card_nvlinks_active", labels, card["nvlink"].get("active_links") if card["nvlink"] else None)
     out.add("accel_fleet_card_nvlinks_expected", labels, card["nvlinks_expected"])
-    for name, degrees in (card["temperature_limits"] or {}).items():
+    for name, degrees in _numbers(card["temperature_limits"]):
         out.add("accel_fleet_card_temperature_limit_celsius", {**labels, "limit": name}, degrees)
-    for kind, count in (card["nvlink_errors"] or {}).items():
+    for kind, count in _numbers(card["nvlink_errors"]):
         out.add("accel_fleet_card_nvlink_errors_total", {**labels, "type": kind}, count)
+
+
+def _add_memory_errors(out: Output, labels: Labels, card: SampledCard) -> None:
+    if ecc := card["ecc"]:
+        for kind, lifetime, recent in (
+            ("corrected", ecc.get("corrected_aggregate"), ecc.get("corrected_volatile")),
+            ("uncorrected", ecc.get("uncorrected_aggregate"), ecc.get("uncorrected_volatile")),
+        ):
+            count = recent if lifetime is None else lifetime
+            out.add("accel_fleet_card_ecc_errors_total", {**labels, "type": kind}, count)
+    if rows := card["remapped_rows"]:
+        out.add("accel_fleet_card_remapped_rows", {**labels, "type": "corrected"}, rows.get("correctable"))
+        out.add("accel_fleet_card_remapped_rows", {**labels, "type": "uncorrected"}, rows.get("uncorrectable"))
+        out.add("accel_fleet_card_remap_pending", labels, rows.get("pending"))
+        out.add("accel_fleet_card_remap_failed", labels, rows.get("failure"))
+
+
+def _numbers(section: Mapping[str, object] | None) -> list[tuple[str, float]]:
+    """Return the names and values of what was read."""
+    return [(name, value) for name, value in (section or {}).items() if isinstance(value, (int, float))]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..kubernetes.hami import Registration
 from . import usage
 from .exposition import Labels, Output
 from .snapshot import Snapshot
 
-Card = Mapping[str, Any]
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+    from ..agent_types import AgentSettings
+
 
 HELP = {
     f"hami_{name}": text
@@ -47,22 +49,10 @@ HELP = {
         "system_component_health": "1 when this source or output of the agent works, else 0.",
     }.items()
 }
-_READINGS = {
-    "hami_memory_used": "memory_used_mib",
-    "hami_core_used": "utilization_percent",
-    "hami_core_util": "utilization_percent",
-    "hami_core_used_avg": "average_percent",
-    "hami_core_util_avg": "average_percent",
-    "hami_device_temperature": "temperature_c",
-    "hami_device_memory_temperature": "memory_temperature_c",
-    "hami_device_power": "power_w",
-    "hami_device_fan_speed_p": "fan_percent",
-    "hami_device_fan_speed_r": "fan_rpm",
-}
 _NUMBER_STEMS = {"nvidia": "nvidia", "huawei": "ascend-"}
 
 
-def add(out: Output, snapshot: Snapshot, settings: Mapping[str, Any]) -> None:
+def add(out: Output, snapshot: Snapshot, settings: AgentSettings) -> None:
     joint = "_" if settings["label_names"] == "snake_case" else ""
     pool: list[tuple[int, int | None, int]] = []
     for card in snapshot.cards:
@@ -92,8 +82,8 @@ def add(out: Output, snapshot: Snapshot, settings: Mapping[str, Any]) -> None:
         out.add("hami_system_component_health", {"component": component}, problem is None)
 
 
-def _type(card: Card) -> str:
-    """As HAMi's plugins would register it."""
+def _type(card: SampledCard) -> str:
+    """Return the card's type as HAMi's plugins would register it."""
     name = card["product"] or ""
     if card["vendor"] == "nvidia" and not name.startswith("NVIDIA"):
         return f"NVIDIA-{name}"
@@ -105,7 +95,7 @@ def _percent(part: float | None, whole: float | None) -> float | None:
 
 
 def _add_capacity(
-    out: Output, labels: Labels, card: Card, registered: Registration | None
+    out: Output, labels: Labels, card: SampledCard, registered: Registration | None
 ) -> tuple[int, int | None, int]:
     physical = card["memory_total_mib"]
     slots, memory, cores = (
@@ -114,23 +104,31 @@ def _add_capacity(
     if card["vendor"] == "huawei" and cores < 100:  # there it is the number of AI cores
         cores = 100
     out.add("hami_vcore_scaling", labels, cores / 100)
-    out.add("hami_vmemory_scaling", labels, round(memory / physical, 1) if physical else None)
+    out.add("hami_vmemory_scaling", labels, round(memory / physical, 1) if physical and memory is not None else None)
     out.add("hami_vgpu_count", labels, slots)
     out.add("hami_vmemory_size", labels, memory)
     out.add("hami_vcore_size", labels, cores)
     return slots, memory, cores
 
 
-def _add_readings(out: Output, labels: Labels, card: Card, registered: Registration | None) -> None:
+def _add_readings(out: Output, labels: Labels, card: SampledCard, registered: Registration | None) -> None:
     size = registered.memory_mib if registered else card["memory_total_mib"]
     out.add("hami_memory_size", labels, size)
     out.add("hami_memory_util", labels, _percent(card["memory_used_mib"], size))
     out.add("hami_core_size", labels, 100)
-    for name, reading in _READINGS.items():
-        out.add(name, labels, card[reading])
+    out.add("hami_memory_used", labels, card["memory_used_mib"])
+    out.add("hami_core_used", labels, card["utilization_percent"])
+    out.add("hami_core_util", labels, card["utilization_percent"])
+    out.add("hami_core_used_avg", labels, card["average_percent"])
+    out.add("hami_core_util_avg", labels, card["average_percent"])
+    out.add("hami_device_temperature", labels, card["temperature_c"])
+    out.add("hami_device_memory_temperature", labels, card["memory_temperature_c"])
+    out.add("hami_device_power", labels, card["power_w"])
+    out.add("hami_device_fan_speed_p", labels, card["fan_percent"])
+    out.add("hami_device_fan_speed_r", labels, card["fan_rpm"])
 
 
-def _health(card: Card, snapshot: Snapshot) -> int | None:
+def _health(card: SampledCard, snapshot: Snapshot) -> int | None:
     if card["health"] != "failed":
         return None if card["health"] == "unknown" else 0
     latest = max(snapshot.events_of(card, "xid"), key=lambda xid: xid.last_seen, default=None)

@@ -9,12 +9,15 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._files import read_untrusted
-from ..._node import machine, state
+from ..._node import machine
 from ..home import Home
-from .status import Record, unavailable
+from .status import unavailable
+
+if TYPE_CHECKING:
+    from ..agent_types import StatusIdentity, StatusRecord
 
 SWITCH = "scheduler_status.json"
 _WORDS = {**dict.fromkeys(("true", "1", "on", "yes"), True), **dict.fromkeys(("false", "0", "off", "no"), False)}
@@ -29,10 +32,10 @@ class StatusFiles:
         names = (re.fullmatch(rf"{re.escape(self._node_ip)}-([0-9]+)\.json", name) for name in os.listdir(self._folder))
         return sorted(int(name[1]) for name in names if name)
 
-    def path(self, number: int) -> str:
+    def path(self, number: int | None) -> str:
         return f"{self._folder}/{self._node_ip}-{number}.json"
 
-    def write(self, record: Record) -> None:
+    def write(self, record: StatusRecord) -> None:
         # Not named *.json, which readers collect. Never one that exists: others may write in this folder.
         temporary = f"{self._folder}/.{self._node_ip}-{record['server_id']}.{os.getpid()}.tmp"
         try:
@@ -51,15 +54,20 @@ class StatusFiles:
                     os.unlink(path)
             raise
 
-    def closing_record(self, number: int, why: str) -> Record:
+    def closing_record(self, number: int, why: str) -> StatusRecord:
         before = _read_json(self.path(number))
         before = before if isinstance(before, dict) else {}
         total = before.get("total_mem") if isinstance(before.get("total_mem"), int) else None
-        known = {"type": before.get("type"), "UUID": before.get("UUID"), "server_id": number, "total_mem": total}
+        known: StatusIdentity = {
+            "type": before.get("type"),
+            "UUID": before.get("UUID"),
+            "server_id": number,
+            "total_mem": total,
+        }
         return unavailable(known, why, time.time())
 
-    def write_all(self, records: Sequence[Record]) -> None:
-        """One that fails does not keep the others from being written."""
+    def write_all(self, records: Sequence[StatusRecord]) -> None:
+        """Write the records. One that fails does not keep the others from being written."""
         failures = []
         for record in records:
             try:
@@ -85,7 +93,7 @@ class StatusFiles:
         return _WORDS[word]
 
     def which_folder(self) -> tuple[int, int]:
-        """It becomes another when a mount comes or goes."""
+        """Create the folder if needed, and return its device and inode, which change when a mount comes or goes."""
         if not os.path.isdir(self._folder):
             os.makedirs(self._folder, 0o755, exist_ok=True)
         found = os.stat(self._folder)
@@ -102,13 +110,14 @@ def _read_json(path: str) -> Any:
 class Publisher:
     """`marker` keeps a pause across a restart, at which the switch file may be missing."""
 
-    def __init__(self, files: StatusFiles, marker: Path, read: Callable[[], list[Record]]) -> None:
+    def __init__(self, files: StatusFiles, marker: Path, read: Callable[[], list[StatusRecord]]) -> None:
         self._files, self._marker, self._read = files, marker, read
         self._folder: tuple[int, int] | None = None
         self._open: set[int] = set()  # the files in that folder that may show a free card
         self.paused = marker.exists()
         self.error: str | None = None
-        self._unreadable_reads, self._switch_problem = 0, self.error
+        self._unreadable_reads = 0
+        self._switch_problem: str | None = None
         self.succeeded = time.monotonic()
 
     def publish(self) -> None:
@@ -128,7 +137,7 @@ class Publisher:
             with contextlib.suppress(OSError):
                 (self._marker.touch if self.paused else self._marker.unlink)()
         records = [] if self.paused else [each for each in self._read() if each["server_id"] is not None]
-        numbers = {record["server_id"] for record in records}
+        numbers = {record["server_id"] for record in records if record["server_id"] is not None}
         why = "publishing is paused" if self.paused else "the card is not listed"
         self._files.write_all([*(self._files.closing_record(number, why) for number in self._open - numbers), *records])
         self._open = numbers
@@ -147,9 +156,9 @@ class Publisher:
 
 
 def close_after_agent(home: Home) -> None:
-    """For an agent that had no time to."""
-    settings = state.load(home.settings)
+    """Mark the cards as unavailable in the status files of an agent that had no time to."""
+    settings = home.stored_settings()
     if not (settings and settings["status_dir"]):
         return
     if not machine.is_another(settings.get("machine"), machine.machine_ids(Path(settings["root"]))):
-        StatusFiles(settings["status_dir"], settings["node_ip"]).close_all("the agent has stopped")
+        StatusFiles(settings["status_dir"], settings["node_ip"] or "").close_all("the agent has stopped")

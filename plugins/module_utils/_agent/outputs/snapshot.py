@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..._hardware.text import pci_slot
 from ..kubernetes.hami import Registration
 from ..kubernetes.pods import Workloads
 from ..node_status import Known
+
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
 
 
 class KernelEvent(NamedTuple):
@@ -21,7 +24,7 @@ class KernelEvent(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    cards: Sequence[Mapping[str, Any]]
+    cards: Sequence[SampledCard]
     drivers: Mapping[str, str | None]
     ages: Mapping[str, float]  # of each vendor's last sample
     vanished: int
@@ -33,6 +36,6 @@ class Snapshot(NamedTuple):
     node: Known
     paused: bool
 
-    def events_of(self, card: Mapping[str, Any], kind: str) -> list[KernelEvent]:
+    def events_of(self, card: SampledCard, kind: str) -> list[KernelEvent]:
         slot = pci_slot(card["pci"]["address"])
         return [event for event in self.events if (event.kind, event.slot) == (kind, slot)]

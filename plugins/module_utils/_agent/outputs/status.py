@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+    from ..agent_types import StatusIdentity, StatusRecord
+
 
 # For a card whose size was never read. A total of 0 would have 0 in use, which a scheduler takes for idle.
 UNKNOWN_MIB = 999999
 
 
 def records(
-    cards: Sequence[Mapping[str, Any]], firsts: Mapping[str, int], devices: Sequence[str], now: float
-) -> list[Record]:
-    """Each vendor counts its cards from 0. `firsts` has the number that stands for that."""
+    cards: Sequence[SampledCard], firsts: Mapping[str, int], devices: Sequence[str], now: float
+) -> list[StatusRecord]:
+    """Return the chosen cards' records.
+
+    Each vendor counts its cards from 0. `firsts` has the number that stands for that.
+    """
     found, taken = [], set()
     for card in cards:
         number = None if card["index"] is None else firsts.get(card["vendor"], 0) + card["index"]
@@ -26,16 +32,16 @@ def records(
     return found
 
 
-def _record(card: Mapping[str, Any], number: int | None, now: float) -> Record:
+def _record(card: SampledCard, number: int | None, now: float) -> StatusRecord:
     used, total, free = card["memory_used_mib"], card["memory_total_mib"], card["memory_free_mib"]
     if card["own_load"] and used is not None:  # a job that is sent here cannot allocate it
-        used += card["own_load"]["memory_mib"]
-    record = {
+        used += card["own_load"]["memory_mib"] or 0
+    record: StatusRecord = {
         "type": card["product"],
         "UUID": card["uuid"],
         "server_id": number,
         "used_mem": used,
-        "free_mem": max(0, total - used) if free is None and None not in (used, total) else free,
+        "free_mem": max(0, total - used) if free is None and used is not None and total is not None else free,
         "total_mem": total,
         "timestamp": round(card["time"] or now, 3),
         "health": card["health"],
@@ -52,8 +58,16 @@ def _record(card: Mapping[str, Any], number: int | None, now: float) -> Record:
     return record
 
 
-def unavailable(record: Mapping[str, Any], why: str, now: float) -> Record:
+def unavailable(record: StatusIdentity, why: str, now: float) -> StatusRecord:
     total = record.get("total_mem") or UNKNOWN_MIB
-    health = "failed" if record.get("health") == "failed" else "unknown"
-    closed = {"used_mem": total, "free_mem": 0, "total_mem": total, "utilization": None}
-    return {"hold": None, **record, **closed, "timestamp": round(now, 3), "health": health, "error": why}
+    return {
+        "hold": None,
+        **record,
+        "used_mem": total,
+        "free_mem": 0,
+        "total_mem": total,
+        "utilization": None,
+        "timestamp": round(now, 3),
+        "health": "failed" if record.get("health") == "failed" else "unknown",
+        "error": why,
+    }

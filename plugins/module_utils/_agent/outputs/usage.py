@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from ..kubernetes.hami import Grant
 from ..kubernetes.pods import Pod, Workloads
 
-Card = Mapping[str, Any]
+if TYPE_CHECKING:
+    from ..._records import Card
+    from ..agent_types import OwnedProcess
+
 
 PROVIDERS = {"nvidia": "NVIDIA", "huawei": "Ascend", "amd": "AMD", "cambricon": "MLU", "hygon": "DCU"}
 # The share of its AI cores that comes with each template's memory.
@@ -37,13 +40,13 @@ def provider(card: Card) -> str:
 
 
 def is_named(card: Card, device_id: str) -> bool:
-    """By HAMi, whose older Ascend ids are a word and the physical id."""
-    chip = card["ascend"] and re.fullmatch(r"Ascend[\w-]+-([0-9]+)", device_id)
+    """Return whether HAMi's id names the card. Its older Ascend ids are a word and the physical id."""
+    chip = re.fullmatch(r"Ascend[\w-]+-([0-9]+)", device_id) if card["ascend"] else None
     return bool(chip and int(chip[1]) == _physical_id(card)) or device_id.lower() == (card["uuid"] or "?").lower()
 
 
 def _physical_id(card: Card) -> int | None:
-    physical: int | None = card["ascend"]["physical_id"]
+    physical = card["ascend"]["physical_id"] if card["ascend"] else None
     return card["index"] if physical is None else physical
 
 
@@ -86,10 +89,10 @@ def _cores(grant: Grant) -> int:
 
 
 def _part_named(card: Card, device_id: str, resource: str) -> tuple[int | None, float | None] | None:
-    """The memory and the share of compute that a device plugin's id stands for, if it is of this card."""
+    """Return the memory and the share of compute that a device plugin's id stands for, if it is of this card."""
     by_minor = re.fullmatch(r"nvidia([0-9]+)(?:/(vgpu|gi)([0-9]+).*)?", device_id)
     is_own_minor = bool(by_minor and int(by_minor[1]) == card["minor"])
-    for instance in (card["mig"] or {}).get("instances", ()):
+    for instance in card["mig"].get("instances", ()) if card["mig"] else ():
         by_number = (
             by_minor and is_own_minor and by_minor[2] == "gi" and int(by_minor[3]) == instance["gpu_instance_id"]
         )
@@ -103,21 +106,22 @@ def _part_named(card: Card, device_id: str, resource: str) -> tuple[int | None, 
 
 
 def _measure(card: Card, workloads: Workloads, found: dict[tuple[str, str], Share]) -> None:
-    by_container: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    processes = cast("list[OwnedProcess]", card["processes"])  # as the sampling process sent them
+    by_container: dict[tuple[str, str], list[OwnedProcess]] = {}
     # Processes that may be any container's. An MPS server works for clients that are not listed.
-    strangers = any((process.get("name") or "").endswith("mps-server") for process in card["processes"])
-    for process in card["processes"]:
-        named = process["owner"] and _container(workloads, *process["owner"])
+    has_unattributed = any((process.get("name") or "").endswith("mps-server") for process in processes)
+    for process in processes:
+        named = _container(workloads, *process["owner"]) if process["owner"] else None
         if named:
             found.setdefault((named[0].uid, named[1]), Share(*named, provider(card)))
             by_container.setdefault((named[0].uid, named[1]), []).append(process)
-        strangers = strangers or (not named and (not process["owner"] or bool(process["owner"][0])))
+        has_unattributed = has_unattributed or (not named and (not process["owner"] or bool(process["owner"][0])))
     for key, share in found.items():
-        own = by_container.get(key, [])
-        if own or not strangers:
-            share.memory_used = _sum([process["memory_mib"] for process in own])
-            share.cores_used = _sum([process.get("utilization_percent") for process in own])
-        if share.cores_used is None and own and len(own) == len(card["processes"]):
+        in_container = by_container.get(key, [])
+        if in_container or not has_unattributed:
+            share.memory_used = _sum([process["memory_mib"] for process in in_container])
+            share.cores_used = _sum([process.get("utilization_percent") for process in in_container])
+        if share.cores_used is None and in_container and len(in_container) == len(processes):
             share.cores_used = card["utilization_percent"]  # it is alone on the card
         share.cores_used = share.cores_used and min(100, share.cores_used)
 

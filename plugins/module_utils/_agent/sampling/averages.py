@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
 
 _BUCKETS = 60
 
@@ -15,7 +18,7 @@ class Averages:
         self._bucket_s = window_s / _BUCKETS
         self._cards: dict[str, _Mean] = {}
 
-    def add_to(self, cards: list[dict[str, Any]], now: float) -> None:
+    def add_to(self, cards: list[SampledCard], now: float) -> None:
         number = int(now / self._bucket_s)
         self._cards = {card["place"]: self._cards.get(card["place"]) or _Mean() for card in cards}
         for card in cards:

@@ -8,15 +8,17 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from ..._hardware.forks import fork, signal_groups
 from ..._hardware.records import ProbeError
 from ..._hardware.text import read
 from ..._hardware.watch import Watch
 from ..kubernetes import cgroups
+
+if TYPE_CHECKING:
+    from ..agent_types import OwnedProcess, VendorRequest
 
 DETAILS, WATCHFUL, CALM = b".", b"+", b"-"
 _GLANCE_S, _WATCHFUL_INTERVAL_S = 0.05, 1.0
@@ -25,7 +27,7 @@ _GLANCE_S, _WATCHFUL_INTERVAL_S = 0.05, 1.0
 class Process:
     """Forked, to share the agent's memory. The agent loads no driver's library, so each one starts fresh."""
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
+    def __init__(self, request: VendorRequest) -> None:
         (their_input, self.input), (self.output, their_output) = os.pipe(), os.pipe()
 
         def work() -> None:
@@ -53,7 +55,7 @@ class Process:
         return bool(os.waitpid(self.pid, os.WNOHANG)[0])
 
 
-def _sample(request: Mapping[str, Any], output: IO[str]) -> None:
+def _sample(request: VendorRequest, output: IO[str]) -> None:
     owners = _Owners(request["root"])
     watch = Watch(request["root"], request["vendor"], request["selection"], request["overrides"])
     due, is_watchful = time.monotonic(), False
@@ -93,7 +95,7 @@ class _Owners:
         self._root = root
         self._known: dict[int, list[str | None] | None] = {}
 
-    def add_to(self, processes: list[dict[str, Any]]) -> None:
+    def add_to(self, processes: list[OwnedProcess]) -> None:
         self._known = {each["pid"]: self._known.get(each["pid"]) or self._read(each["pid"]) for each in processes}
         for process in processes:
             process["owner"] = self._known[process["pid"]]

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._hardware import catalog, pci
 from ..._hardware.discover import BACKENDS, overrides, selection
@@ -19,13 +19,17 @@ from ..._hardware.kernel_events import classify
 from ..._hardware.kernel_log import KernelLog
 from ..._hardware.tables import actions
 from ..outputs.snapshot import KernelEvent
-from .source import Card, Source
+from .source import Source
+
+if TYPE_CHECKING:
+    from ..._holder.holder_types import SampledCard
+    from ..agent_types import AgentSettings, SamplingRequest
 
 _BUS_S = 10
 
 
 class Sampler:
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: AgentSettings) -> None:
         self._settings, self._root = settings, Path(settings["root"])
         self._selection = selection(settings["include_devices"], settings["exclude_devices"])
         self._overrides = overrides(settings.get("xid_classes"), settings.get("expected_nvlinks"))
@@ -40,11 +44,11 @@ class Sampler:
         self.is_watchful = False  # for processes that come and go, between the samples
         self._own_processes: Mapping[str, Collection[int]] = {}
 
-    def cards(self) -> list[Card]:
+    def cards(self) -> list[SampledCard]:
         return [card for source in self.sources.values() for card in source.cards()]
 
     def set_own_processes(self, by_place: Mapping[str, Collection[int]]) -> None:
-        """The holder's workers, whose load is set apart in the samples that follow."""
+        """Name the holder's workers, whose load is set apart in the samples that follow."""
         self._own_processes = by_place
 
     def has_seen_all(self) -> bool:
@@ -58,13 +62,13 @@ class Sampler:
             )
         return {"pci": self.bus_problem, **found}
 
-    def step(self, wait_s: float, let_go_of_nvidia: str | None) -> bool:
+    def step(self, wait_s: float, close_nvidia_for: str | None) -> bool:
         """Wait for samples. Returns whether any came."""
         if time.monotonic() >= self._bus_due:
             self._bus_due = time.monotonic() + _BUS_S
             self._find_vendors()
         for source in self.sources.values():
-            source.let_go_for = let_go_of_nvidia if source.vendor == "nvidia" else None
+            source.closed_for = close_nvidia_for if source.vendor == "nvidia" else None
             source.tend()
             source.set_watchful(self.is_watchful)
         pipes = {source.pipe: source for source in self.sources.values() if source.pipe is not None}
@@ -79,7 +83,7 @@ class Sampler:
             source.close()
 
     def _find_vendors(self) -> None:
-        """The bus is scanned again only when its list of functions has changed."""
+        """Add a source for each vendor. The bus is scanned again only when its list of functions has changed."""
         functions: set[str] = set()
         with contextlib.suppress(OSError):
             functions = set(os.listdir(pci.device_folder(self._root)))
@@ -92,8 +96,12 @@ class Sampler:
             return
         vendors = {catalog.vendor_of(card).name for card in bus.cards if not self._selection.excludes(card)}
         vendors |= {name for name, each in BACKENDS.items() if any((self._root / sign).exists() for sign in each.signs)}
-        request = {"root": self._root, "interval": self._settings["interval"], "selection": self._selection}
-        request["overrides"] = self._overrides
+        request: SamplingRequest = {
+            "root": self._root,
+            "interval": self._settings["interval"],
+            "selection": self._selection,
+            "overrides": self._overrides,
+        }
         for source in self.sources.values():
             source.want_details()
         order = sorted({*vendors, *self.sources}, key=lambda name: (name != "nvidia", name != "huawei", name))

@@ -29,7 +29,7 @@ def test_a_hold_goes_on(monkeypatch):
     assert 0 < holder.rules_of(hold).deadline - time.monotonic() <= 60
     card = json.loads((collected.STORED / "nodes/gpu01/job.json").read_text())["cards"][0]
     seen = holder.Seen({**card, "compute_mode": "default"}, 0, None)
-    assert holder.sight_of(seen, hold["settings"], None, is_taken=False)[:2] == (None, None)
+    assert holder.observe(seen, hold["settings"], None, is_taken=False)[:2] == (None, None)
 
 
 def test_the_agents_settings_have_all_that_is_read():
@@ -45,7 +45,8 @@ def test_the_agents_settings_have_all_that_is_read():
 
 def test_a_node_that_provisioning_left_closed_is_still_known_to_be():
     journal = Journal(STORED)
-    assert (journal.run["is_closed"], journal.installed["nvidia"]["source"]) == (True, "nvidia")
+    assert journal.run["is_closed"] is True
+    assert journal.installed["nvidia"]["source"] == "nvidia"
     assert planning.left_by_earlier_runs(journal.run, [], ["container_runtime"]) == [
         "An earlier run of the role driver has not finished. Run it again."
     ]

@@ -122,10 +122,10 @@ def test_kubeconfigs(text):
 
 def test_listen_addresses():
     assert [settings.listen_address(text) for text in ("9000", ":9000", "[::1]:9000", "127.0.0.1")] == [
-        ["", 9000],
-        ["", 9000],
-        ["::1", 9000],
-        ["127.0.0.1", 9435],
+        ("", 9000),
+        ("", 9000),
+        ("::1", 9000),
+        ("127.0.0.1", 9435),
     ]
     with pytest.raises(FleetError, match="Give a port"):
         settings.listen_address("70000")

@@ -13,11 +13,9 @@ from ansible_collections.accel.fleet.tests.lab.agent_records import GPU, card, p
 
 def test_ids_are_compared_whole():
     chip = card(vendor="huawei", uuid=None, ascend={"physical_id": 1})
-    assert [usage.is_named(chip, each) for each in ("Ascend910B-1", "Ascend910B-10", "Ascend910B4-1-1")] == [
-        True,
-        False,
-        True,
-    ]
+    assert usage.is_named(chip, "Ascend910B-1")
+    assert not usage.is_named(chip, "Ascend910B-10")
+    assert usage.is_named(chip, "Ascend910B4-1-1")
     assert not usage.is_named(card(), "GPU-a-3")
 
 

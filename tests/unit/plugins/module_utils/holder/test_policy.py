@@ -4,7 +4,7 @@ import random
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._holder import cards, policy, settings, worker
-from ansible_collections.accel.fleet.plugins.module_utils._holder.policy import Rules, Sight, Standing
+from ansible_collections.accel.fleet.plugins.module_utils._holder.policy import CardHoldState, Observation, Rules
 from ansible_collections.accel.fleet.plugins.module_utils._node import holds
 from ansible_collections.accel.fleet.plugins.module_utils._options import defaults
 from ansible_collections.accel.fleet.tests.lab.sim import machines
@@ -16,55 +16,62 @@ def history(seed):
     """A card, its sampler and its worker misbehave at random. Gives the rules and the steps."""
     chance = random.Random(seed)
     rules = Rules(*(chance.choice(each) for each in ((1, 20, 100), (0.5, 4), (0.1, 5), (0, 8), (60, 150))))
-    now, standing, sight, steps = 0, Standing(), Sight(utilization=0), []
+    now, current, observed, steps = 0, CardHoldState(), Observation(utilization=0), []
     while now < 160:
         now += chance.choice((0.05, 0.3, 1))
         if chance.random() < 0.06:
-            odd = {"wanted": "a job", "unfit": "sick", "utilization": chance.choice((None, 19, 20, 100))}
-            sight = sight._replace(wanted=None, unfit=None, utilization=0)._replace(
-                **dict(chance.sample(sorted(odd.items()), chance.choice((0, 0, 1, 2))))
+            obstacles = {"wanted": "a job", "unfit": "sick", "utilization": chance.choice((None, 19, 20, 100))}
+            observed = observed._replace(wanted=None, unfit=None, utilization=0)._replace(
+                **dict(chance.sample(sorted(obstacles.items()), chance.choice((0, 0, 1, 2))))
             )
         phases = {None: [None], "starting": ["starting", "holding"] * 5 + ["ending"], "ending": ["ending", None]}
-        phase = chance.choice(phases.get(sight.worker, ["holding"] * 60 + ["ending", None]))
-        sight = sight._replace(worker=phase, sampled=now if chance.random() < 0.5 else sight.sampled)
-        before, standing = standing, policy.step(standing, sight, rules, now)
-        steps.append((now, sight, before, standing))
-        if standing.wants_worker and not before.wants_worker:
-            sight = sight._replace(worker="starting")
-        elif sight.worker and not standing.wants_worker:
-            sight = sight._replace(worker="ending")
+        phase = chance.choice(phases.get(observed.worker, ["holding"] * 60 + ["ending", None]))
+        observed = observed._replace(worker=phase, sampled=now if chance.random() < 0.5 else observed.sampled)
+        before, current = current, policy.step(current, observed, rules, now)
+        steps.append((now, observed, before, current))
+        if current.wants_worker and not before.wants_worker:
+            observed = observed._replace(worker="starting")
+        elif observed.worker and not current.wants_worker:
+            observed = observed._replace(worker="ending")
     return rules, steps
 
 
-def test_it_never_takes_a_busy_card_gives_way_at_once_and_always_expires():
+def test_it_never_takes_a_busy_card_yields_at_once_and_always_expires():
     takes, seen = 0, set()
     for seed in range(200):
         rules, steps = history(seed)
         in_use_until = cool_at = 0
-        gave_way = False
-        for now, sight, before, after in steps:
+        has_yielded = False
+        for now, observed, before, after in steps:
             seen.add(after.state)
-            if sight.wanted or sight.unfit or now >= rules.deadline:
+            if observed.wanted or observed.unfit or now >= rules.deadline:
                 assert not after.wants_worker, seed
-                gave_way |= before.wants_worker
-                if before.wants_worker or (gave_way and sight.wanted and not sight.worker):
+                has_yielded |= before.wants_worker
+                if before.wants_worker or (has_yielded and observed.wanted and not observed.worker):
                     cool_at = now + rules.cooldown
-            assert after.state in holds.OCCUPIED or not sight.worker, seed
-            if sight.wanted or sight.unfit or sight.worker or sight.utilization not in range(rules.idle_threshold):
+            assert after.state in holds.OCCUPIED or not observed.worker, seed
+            if (
+                observed.wanted
+                or observed.unfit
+                or observed.worker
+                or observed.utilization not in range(rules.idle_threshold)
+            ):
                 in_use_until = now
             if after.wants_worker and not before.wants_worker:
-                assert (sight.sampled - in_use_until >= rules.idle_duration, now >= cool_at) == (True, True), seed
-                takes, gave_way = takes + 1, False
-        assert policy.step(steps[-1][3], Sight(utilization=0), rules, 161).state == "expired"
+                assert observed.sampled - in_use_until >= rules.idle_duration, seed
+                assert now >= cool_at, seed
+                takes, has_yielded = takes + 1, False
+        assert policy.step(steps[-1][3], Observation(utilization=0), rules, 161).state == "expired"
     assert takes > 500
     assert seen == {"waiting", "starting", "held", "releasing", "busy", "cooldown", "skipped", "failed", "expired"}
 
 
 def test_an_idle_card_is_taken_on_time_and_a_failing_worker_backs_off():
-    rules, standing, starts = Rules(20, 10, 1, 0, 9999), Standing(), []
+    rules, current, starts = Rules(20, 10, 1, 0, 9999), CardHoldState(), []
     for now in range(1300):
-        standing = policy.step(standing, Sight(utilization=19, sampled=now), rules, now)
-        starts += [now] * standing.wants_worker
+        current = policy.step(current, Observation(utilization=19, sampled=now), rules, now)
+        if current.wants_worker:
+            starts.append(now)
     gaps = [later - earlier - 1 for earlier, later in zip(starts, starts[1:])]
     assert (starts[0], gaps) == (10, [11, 11, 11, 11, 16, 32, 64, 128, 256, 300, 300])
 
@@ -97,7 +104,8 @@ def test_other_vendors_cards_need_torch(discover, machine, variable, value):
     card = discover(machine())["devices"][1]
     asked = settings.from_options(DEFAULTS)
     assert "needs python" in cards.unfit(card, asked, False)
-    assert (cards.unfit(card, {**asked, "python": "/bin/sh"}, False), cards.visible(card)) == (None, {variable: value})
+    assert cards.unfit(card, {**asked, "python": "/bin/sh"}, False) is None
+    assert cards.visible(card) == {variable: value}
 
 
 @pytest.mark.parametrize("has_binding", [True, False])

@@ -104,7 +104,7 @@ class Maintenance:
     def restart_stopped(self, driver_works: bool) -> None:
         """Start what `quiesce` stopped. The agent starts also on a node that has failed, so that it is watched."""
         for name in self._journal.run.get("stopped", ()):
-            if name == _AGENT and (stored := state.load(self._home.settings)) and not state.is_locked(self._home.lock):
+            if name == _AGENT and (stored := self._home.stored_settings()) and not state.is_locked(self._home.lock):
                 service.for_node(self._home, self._root).restart(stored)
             elif name != _AGENT and driver_works:
                 attempt("systemctl", "start", name, seconds=600)

@@ -68,7 +68,7 @@ def test_a_failed_card_is_failed_in_facts_status_files_and_holds(server):
     assert [(each["health"], each["free_mem"]) for each in records] == [("failed", 0), ("ok", 0), ("ok", 0)]
     assert facts["service"]["reasons"][0]["text"] in records[1]["error"]
     seen = [holder.Seen(card, 0, None, watch.known.status.reasons) for card in cards]
-    unfit = [holder.sight_of(each, {"ignore_processes": []}, None, False).unfit for each in seen]
+    unfit = [holder.observe(each, {"ignore_processes": []}, None, False).unfit for each in seen]
     assert unfit[0] == "it has failed its burn-in"
     assert unfit[1].startswith("the node is out of service")
 

@@ -25,14 +25,11 @@ options:
     type: list
     elements: str
     default: []
-  local:
-    description: The job's folder on the controller.
-    type: str
   archive:
-    description: The zip file that carries the files. The action plugin sets it.
+    description: The zip file that carries the files. The role sets it.
     type: path
   removed:
-    description: The restored files that the job has removed. The action plugin sets it.
+    description: The restored files that the job has removed. The role sets it.
     type: list
     elements: str
     default: []
@@ -96,7 +93,6 @@ def main() -> None:
         "step": {"type": "str", "choices": ["restore", "keep"], "required": True},
         "path": {"type": "path", "required": True},
         "folders": {"type": "list", "elements": "str", "default": []},
-        "local": {"type": "str"},
         "archive": {"type": "path"},
         "removed": {"type": "list", "elements": "str", "default": []},
     }

@@ -109,14 +109,15 @@ def test_a_job_sends_only_its_own_changes(tmp_path):
     fleet = Fleet(tmp_path / "fleet")
     fleet.add("store", machines.Machine())
     kept = tmp_path / "kept"
-    (kept / "job").mkdir(parents=True)
+    (kept / "report").mkdir(parents=True)
     for name in ("ours", "theirs", "gone"):
-        (kept / "job" / name).write_text("old")
-    meanwhile = f"cd {{{{ got.local }}}}/job; echo new >ours; /bin/rm gone; echo new >{kept}/job/theirs"
+        (kept / "report" / name).write_text("old")
+    fleet.hosts["store"].update(awx_run_artifact_host="store", awx_run_artifact_dir=str(kept))
+    meanwhile = f"cd {{{{ fleet_report_dir }}}}; echo new >ours; /bin/rm gone; echo new >{kept}/report/theirs"
     tasks = [
-        {"accel.fleet._artifacts": {"step": "restore", "path": str(kept), "folders": ["job"]}, "register": "got"},
+        {"ansible.builtin.import_role": {"name": "accel.fleet.awx_run", "tasks_from": "restore"}},
         {"ansible.builtin.raw": meanwhile},
-        {"accel.fleet._artifacts": {"step": "keep", "path": str(kept), "local": "{{ got.local }}"}},
+        {"accel.fleet._step": {"role": "awx_run", "name": "keep"}},
     ]
     done = fleet.tasks("store", tasks)
     assert {path.name: path.read_text() for path in kept.glob("*/*")} == {"ours": "new\n", "theirs": "new\n"}, (

@@ -167,5 +167,5 @@ class Server:
 
     def our_marks(self):
         notes = [key for key in self.node.annotations if "/owned-" not in key]
-        is_drained = self.slurm.reason.startswith("accel.fleet")
-        return [*self.taints(), *notes, *([self.slurm.reason] if is_drained else [])]
+        reason = self.slurm.state().reason
+        return [*self.taints(), *notes, *([reason] if reason.startswith("accel.fleet") else [])]

@@ -40,8 +40,9 @@ from ..module_utils._errors import explaining_os_errors
 def collect(state_dir: str, job_id: str) -> dict[str, object]:
     job = Job.named(Path(state_dir), job_id)
     job.recover()
+    report = job.report()
     # A runner that died, as in a reboot, has left no capture. This one has the kernel's lines from that boot.
-    if (job.report() or {}).get("verdict") == "fail" and (spec := formats.load_spec(job.spec)):
+    if report and report["verdict"] == "fail" and (spec := formats.load_spec(job.spec)):
         save_capture(job, spec)
     with explaining_os_errors("Run as root."):
         files, review = transfer.pack(job)

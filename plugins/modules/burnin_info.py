@@ -61,7 +61,6 @@ job:
 """
 
 from pathlib import Path
-from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -69,7 +68,7 @@ from ..module_utils._ansible import finish, state_options
 from ..module_utils._burnin.run.jobs import Job
 
 
-def read(state_dir: Path, job_id: str | None) -> dict[str, Any]:
+def read(state_dir: Path, job_id: str | None) -> dict[str, object]:
     job = None if job_id is None else Job.named(state_dir, job_id).report()
     return {"changed": False, "job": job, "job_ids": [each.folder.name for each in Job.all(state_dir)]}
 

@@ -11,7 +11,7 @@ version_added: 0.1.0
 author: The accel.fleet maintainers (@accel-fleet)
 description:
   - Reads what the role C(accel.fleet.burnin) collected, compares each card with its peers in the fleet, and writes
-    C(summary.json), C(cards.csv), C(junit.xml), C(report.html) and an evidence archive for each failed card.
+    C(summary.json), C(cards.csv), C(junit.xml), C(report.html) and a support bundle for each failed card.
   - It runs on the controller and reaches no node, so it can judge a stored run again by other thresholds. The nodes'
     own verdicts change only when the role runs. A bad verdict does not fail it.
 attributes:

@@ -153,7 +153,7 @@ options:
         type: str
       slow_percent:
         description:
-          - A card fails when it is this far below the median of three or more like cards.
+          - A card fails when it is this far below the median of three or more peers.
           - By default V(10).
         type: float
       decay_percent:
@@ -163,12 +163,12 @@ options:
         type: float
       bandwidth_percent:
         description:
-          - A card fails when its bandwidth is this far below the median of like cards.
+          - A card fails when its bandwidth is this far below the median of its peers.
           - By default V(40).
         type: float
       hotter_c:
         description:
-          - A card gets a warning when it peaks this many degrees above the like cards in its node.
+          - A card gets a warning when it peaks this many degrees above its peers in its node.
           - By default V(20).
         type: float
       min_gflops:
@@ -253,7 +253,7 @@ def main() -> None:
         **runtime_options(),
     }
     module = AnsibleModule({**options, **discovery_options(), **state_options()}, supports_check_mode=True)
-    finish(module, lambda: ensure(module.params, module.check_mode))
+    finish(module, lambda: dict(ensure(module.params, module.check_mode)))
 
 
 if __name__ == "__main__":

@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Sequence
 
 from .._node import latch, verdicts
 from .._node.ledger_types import Entry, Judgement, Ledger, Requirement
 from .._node.verdicts import Live
+from .job_types import History, JobSpec
 from .judge.findings import judged
+from .result_types import CardResult, Result
 
 
-class CardHistory(TypedDict):
-    key: str
-    debts: list[Requirement]
-    xids: list[int]
-    serial: str | None
-
-
-class History(TypedDict):
-    """What the judge of a job must know of the time before it."""
-
-    burn: int
-    cards: list[CardHistory]
-    debts: list[Requirement]
-    vanished: list[str]
-
-
-def open_job(ledger: Ledger, spec: Mapping[str, Any], live: Live, now: float) -> History:
+def open_job(ledger: Ledger, spec: JobSpec, live: Live, now: float) -> History:
     """Enter the start of a job."""
     known, settings = ledger["cards"], spec["settings"]
     latch.observe(ledger, live, now)
@@ -80,9 +65,7 @@ def _untested(serial: str | None) -> Entry:
     }
 
 
-def record(
-    ledger: Ledger, spec: Mapping[str, Any], result: Mapping[str, Any], earlier: Mapping[str, Any] | None = None
-) -> None:
+def record(ledger: Ledger, spec: JobSpec, result: Result, earlier: Result | None = None) -> None:
     """Enter a job's result. `earlier` is the result that it replaces, when the job has been judged again.
 
     What a later burn has entered stays. A failure that is found only now is added, as that burn did not retest it.
@@ -93,7 +76,9 @@ def record(
     for position, (before, card) in enumerate(zip(history["cards"], result["cards"])):
         entry = ledger["cards"].get(before["key"])
         if entry and entry["burn"] > history["burn"]:
-            entry["latched"] = _found_late(entry["latched"], job_id, card, earlier and earlier["cards"][position])
+            entry["latched"] = _found_late(
+                entry["latched"], job_id, card, earlier["cards"][position] if earlier else None
+            )
         elif entry:
             if entry["burn"] < history["burn"]:  # from now on, this job's result carries them
                 entry["latched"] = [each for each in entry["latched"] if each not in before["debts"]]
@@ -108,7 +93,7 @@ def record(
     ledger["node"], ledger["pending"] = _judgement(result, job_id, history["burn"]), None
 
 
-def _judgement(part: Mapping[str, Any], job_id: str, burn: int) -> Judgement:
+def _judgement(part: Result | CardResult, job_id: str, burn: int) -> Judgement:
     reasons = part["reasons"]
     return {
         "verdict": judged(reasons)["verdict"],
@@ -121,7 +106,7 @@ def _judgement(part: Mapping[str, Any], job_id: str, burn: int) -> Judgement:
 
 
 def _found_late(
-    latched: Sequence[Requirement], job_id: str, part: Mapping[str, Any], earlier: Mapping[str, Any] | None
+    latched: Sequence[Requirement], job_id: str, part: Result | CardResult, earlier: Result | CardResult | None
 ) -> list[Requirement]:
     def of_this_job(requirements: Sequence[Requirement]) -> list[Requirement]:
         return [each for each in requirements if each["job_id"] == job_id]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-Spec = dict[str, dict[str, Any]]
+from .job_types import Thresholds
 
 ENGINE_NAMES = ["auto", "gpu_burn", "builtin", "dcgm", "nccl", "ascend_dmi", "rvs"]
 PRECISIONS = ["fp32", "fp64", "tensor"]
-DEFAULT_THRESHOLDS = {
+DEFAULT_THRESHOLDS: Thresholds = {
     "min_duration": 30,
     "slow_percent": 10,
     "decay_percent": 5,
@@ -19,11 +19,13 @@ DEFAULT_THRESHOLDS = {
     "min_busbw_gbps": 0,
 }
 # Without defaults, since judging a job again must leave those that are not given as they were.
-THRESHOLDS: Spec = {name: {"type": "str" if name == "min_duration" else "float"} for name in DEFAULT_THRESHOLDS}
+THRESHOLDS: dict[str, dict[str, Any]] = {
+    name: {"type": "str" if name == "min_duration" else "float"} for name in DEFAULT_THRESHOLDS
+}
 
 
-def burn_options() -> Spec:
-    step: Spec = {
+def burn_options() -> dict[str, dict[str, Any]]:
+    step: dict[str, dict[str, Any]] = {
         "engine": {"type": "str", "choices": ENGINE_NAMES, "required": True},
         "tool_path": {"type": "path"},
         "duration": {"type": "str"},

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from .job_types import Preset, StepOptions
 
-_BUILTIN = {"engine": "builtin", "optional": True}
-_NCCL = {"engine": "nccl", "optional": True}
+_BUILTIN: StepOptions = {"engine": "builtin", "optional": True}
+_NCCL: StepOptions = {"engine": "nccl", "optional": True}
 
-PRESETS: dict[str, list[dict[str, Any]]] = {
+PRESETS: dict[Preset, list[StepOptions]] = {
     "quick": [{"main": True, "duration": "2m"}],
     "standard": [
         {"engine": "dcgm", "level": 2, "optional": True},

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from typing import Final, TypeVar, cast
 from urllib.parse import urlsplit
 
 from .._errors import FleetError
+from .._node.ledger_types import Memory
 from .._options import device_names, memory, seconds, within
+from .job_types import BurnOptions, Settings, Step, StepOptions, ThresholdChanges, ThresholdOptions
 from .options import DEFAULT_THRESHOLDS
 from .presets import PRESETS
 
-Record = dict[str, Any]
+_Value = TypeVar("_Value")
 
 _MOST_STEPS = 20
 # What makes two requests the same burn.
-_STEP_LOAD = ("engine", "duration", "memory", "precision", "level")
-_CARDS = ("devices", "include_devices", "exclude_devices", "expected_cards")
+_STEP_LOAD: Final = ("engine", "duration", "memory", "precision", "level")
+_CARDS: Final = ("devices", "include_devices", "exclude_devices", "expected_cards")
 _THRESHOLD_RANGES = {
     **dict.fromkeys(("slow_percent", "decay_percent", "bandwidth_percent", "hotter_c"), (1, 100)),
     **dict.fromkeys(("min_gflops", "min_host_gbps", "min_busbw_gbps"), (0, 10**9)),
@@ -32,22 +33,28 @@ def job_id(value: str) -> str:
     return value
 
 
-def thresholds(given: Mapping[str, Any]) -> Record:
-    return {
+def thresholds(options: ThresholdOptions) -> ThresholdChanges:
+    """Check the thresholds that are set, and leave out the others."""
+    checked = {
         name: seconds(value, "thresholds.min_duration")
         if name == "min_duration"
         else within(f"thresholds.{name}", value, *_THRESHOLD_RANGES[name])
-        for name, value in given.items()
+        for name, value in options.items()
         if value is not None
     }
+    return cast("ThresholdChanges", checked)
 
 
-def from_options(options: Mapping[str, Any]) -> Record:
+def from_options(options: BurnOptions) -> Settings:
     check_receiver(options["api_server_url"], options["api_token"])
     steps = _steps(options)
     main = max(steps, key=lambda step: step["duration"])
     return {
-        **{name: main[name] for name in _STEP_LOAD},
+        "engine": main["engine"],
+        "duration": main["duration"],
+        "memory": main["memory"],
+        "precision": main["precision"],
+        "level": main["level"],
         "preset": options["preset"],
         "steps": steps,
         "devices": device_names(options["devices"]),
@@ -63,32 +70,44 @@ def from_options(options: Mapping[str, Any]) -> Record:
     }
 
 
-def _steps(options: Mapping[str, Any]) -> list[Record]:
+def _steps(options: BurnOptions) -> list[Step]:
     if options["sequence"] and (options["preset"] or options["engine"] != "auto" or options["tool_path"]):
         raise FleetError("sequence names its own engines and their tool_path. Leave out preset, engine and tool_path.")
-    if len(options["sequence"] or ()) > _MOST_STEPS:
+    if options["sequence"] and len(options["sequence"]) > _MOST_STEPS:
         raise FleetError(f"sequence has {len(options['sequence'])} steps. Give at most {_MOST_STEPS}.")
-    given = {name: options[name] for name in (*_STEP_LOAD, "tool_path") if options[name] is not None}
-    steps = []
-    for step in options["sequence"] or PRESETS.get(options["preset"], [{"main": True}]):
-        own = {name: value for name, value in step.items() if value is not None}
-        merged = {"duration": "10m", **own, **given} if own.get("main") else {"duration": "10m", **given, **own}
-        steps.append(
-            {
-                "engine": merged["engine"],
-                "tool_path": (merged if own.get("main") else own).get("tool_path"),
-                "duration": seconds(merged["duration"], "duration"),
-                "memory": memory(merged["memory"]),
-                "precision": merged["precision"],
-                "level": within("level", merged.get("level"), 1, 4),
-                "optional": own.get("optional", False),
-            }
-        )
-    return steps
+    asked = options["sequence"] or (PRESETS[options["preset"]] if options["preset"] else [{"main": True}])
+    return [_step(step, options) for step in asked]
+
+
+def _step(step: StepOptions, options: BurnOptions) -> Step:
+    """Fill in a step from the options. In a preset's main step, the options win."""
+    if step.get("main"):
+        duration, level = _or(options["duration"], step.get("duration")), _or(options["level"], step.get("level"))
+    else:
+        duration, level = _or(step.get("duration"), options["duration"]), _or(step.get("level"), options["level"])
+    return {
+        "engine": _or(step.get("engine"), options["engine"]),
+        "tool_path": options["tool_path"] if step.get("main") else step.get("tool_path"),
+        "duration": seconds(_or(duration, "10m"), "duration"),
+        "memory": _memory(_or(step.get("memory"), options["memory"])),
+        "precision": step.get("precision") or options["precision"],
+        "level": within("level", level, 1, 4),
+        "optional": bool(step.get("optional")),
+    }
+
+
+def _or(value: _Value | None, fallback: _Value) -> _Value:
+    """Fall back only for None, so that 0 and an empty text are still refused."""
+    return fallback if value is None else value
+
+
+def _memory(text: str) -> Memory:
+    amount = memory(text)
+    return {"mib": amount["mib"]} if "mib" in amount else {"percent": amount["percent"]}
 
 
 def check_receiver(url: str | None, token: str | None) -> None:
-    """Neither is repeated in a message, as both may hold a secret."""
+    """Refuse an unusable URL or token. Neither is repeated in a message, as both may hold a secret."""
     try:
         parts = urlsplit(url or "http://none")
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -102,9 +121,11 @@ def check_receiver(url: str | None, token: str | None) -> None:
         raise FleetError("api_token holds a space or a character outside ASCII. Give the bare token.")
 
 
-def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """The settings that make these two different burns."""
+def differences(one: Settings, other: Settings) -> list[str]:
+    """Return the settings that make these two different burns."""
     if len(one["steps"]) != len(other["steps"]):
         return ["sequence"]
-    in_steps = [name for name in _STEP_LOAD if any(a[name] != b[name] for a, b in zip(one["steps"], other["steps"]))]
+    in_steps: list[str] = [
+        name for name in _STEP_LOAD if any(a[name] != b[name] for a, b in zip(one["steps"], other["steps"]))
+    ]
     return in_steps + [name for name in _CARDS if one[name] != other[name]]

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import Final, get_args
 
 from .._node.verdicts import place
-
-Record = dict[str, Any]
+from .._records import Card, Facts
+from .evidence_types import Quantity, Readings, Sample, Telemetry
 
 _BUSY_PERCENT, _POINTS_KEPT = 50, 128
-_TEMPERATURES = ("temperature_c", "memory_temperature_c", "hotspot_temperature_c")
-OVER_LIMIT = "over_limit_c"  # the margin with its sign turned, so that its peak is the worst, as for the others
-_NUMBERS = (*_TEMPERATURES, OVER_LIMIT, "power_w", "sm_clock_mhz", "link_gen", "link_width")
-_READINGS = ("state", *_TEMPERATURES, "power_w", "sm_clock_mhz", "utilization_percent", "throttle_reasons")
+OVER_LIMIT: Final = "over_limit_c"  # the margin with its sign turned, so that its peak is the worst, as for the others
+_QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
 
 
-def sample(facts: Mapping[str, Any]) -> Record:
-    cards = {
-        place(card): {
-            **{name: card[name] for name in _READINGS},
-            **{name: card["pci"][name] for name in ("link_gen", "link_width")},
-            OVER_LIMIT: card["temperature_margin_c"] and -card["temperature_margin_c"],
-        }
-        for card in facts["devices"]
+def sample(facts: Facts) -> Sample:
+    return {"time": round(time.time(), 1), "cards": {place(card): _readings(card) for card in facts["devices"]}}
+
+
+def _readings(card: Card) -> Readings:
+    margin = card["temperature_margin_c"]
+    return {
+        "state": card["state"],
+        "temperature_c": card["temperature_c"],
+        "memory_temperature_c": card["memory_temperature_c"],
+        "hotspot_temperature_c": card["hotspot_temperature_c"],
+        "power_w": card["power_w"],
+        "sm_clock_mhz": card["sm_clock_mhz"],
+        "utilization_percent": card["utilization_percent"],
+        "throttle_reasons": card["throttle_reasons"],
+        "link_gen": card["pci"]["link_gen"],
+        "link_width": card["pci"]["link_width"],
+        "over_limit_c": margin and -margin,
     }
-    return {"time": round(time.time(), 1), "cards": cards}
 
 
-def empty_summary() -> Record:
+def empty_summary() -> Telemetry:
     return {
         "samples": 0,
         "missed": 0,
@@ -42,14 +48,14 @@ def empty_summary() -> Record:
     }
 
 
-def is_busy(readings: Mapping[str, Any]) -> bool:
-    return bool((readings.get("utilization_percent") or 0) >= _BUSY_PERCENT)
+def is_busy(readings: Readings) -> bool:
+    return (readings.get("utilization_percent") or 0) >= _BUSY_PERCENT
 
 
-def add(summary: Record, readings: Mapping[str, Any], working: bool) -> None:
+def add(summary: Telemetry, readings: Readings, working: bool) -> None:
     """Fold one card's sample into all that the judge needs, so that memory does not grow with the duration."""
     summary["lost"] = summary["lost"] or readings.get("state") == "lost"
-    known = {name: readings[name] for name in _NUMBERS if readings.get(name) is not None}
+    known = {name: reading for name in _QUANTITIES if (reading := readings.get(name)) is not None}
     for name, value in known.items():
         summary["max"][name] = max(value, summary["max"].get(name, value))
     if not working:

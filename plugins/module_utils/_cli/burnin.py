@@ -6,18 +6,19 @@ import argparse
 import contextlib
 import os
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from .._burnin import settings
 from .._burnin.engines.gpu_burn import has_fast_fp64
+from .._burnin.job_types import BurnOptions, Precision
 from .._burnin.options import ENGINE_NAMES, PRECISIONS, burn_options
 from .._burnin.run import control, live, planning, runner
 from .._burnin.run.jobs import Job
 from .._errors import FleetError
 from .._facts import node_state, without_verdicts
 from .._options import choose, defaults, seconds
+from .._records import Verdict
 from .output import say
 
 
@@ -44,11 +45,11 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=burn)
 
 
-def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+def _options(arguments: argparse.Namespace) -> BurnOptions:
     # The cards of other containers are on the bus too, and would read as lost.
     granted = os.environ.get("NVIDIA_VISIBLE_DEVICES", "")
     devices = arguments.devices or (granted if granted.startswith("GPU-") else "all")
-    return {
+    options = {
         **defaults(burn_options()),
         **vars(arguments),
         "devices": devices.split(","),
@@ -62,9 +63,10 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
         "exclude_devices": [],
         "_allocated_to_us": any(map(os.environ.get, ("POD_NAME", "SLURM_JOB_ID"))),
     }
+    return cast("BurnOptions", options)
 
 
-def _show(progress: Mapping[str, Any]) -> None:
+def _show(progress: live.Progress) -> None:
     with contextlib.suppress(OSError):  # a closed terminal must not end the burn
         say(
             f"{progress['progress']:5.1f}%  {progress['total_gflops']:g} GFLOP/s  {progress['total_errors']} errors  "
@@ -77,27 +79,28 @@ def burn(arguments: argparse.Namespace) -> int:
     settings.check_receiver(options["api_server_url"], options["api_token"])
     try:
         job = Job.named(Path(options["state_dir"]), options["job_id"])
-        reporter = _carry_out(job, options)
+        reporter = _carry_out(job, options, arguments.precision)
     except FleetError:
         _report_without_burning(options, "error", 0)
         raise
     job.recover()
-    report = job.report() or {}
+    report = job.existing_report()
+    verdict = report["verdict"] or "error"  # it has none only while it runs
     say(control.summary(report), *(f"Not checked: {what}" for what in report["unchecked"]))
     if reporter:
         reporter.finish()
     else:
-        _report_without_burning(options, report["verdict"], len(report["cards"]))
-    return live.RETURN_CODES[report["verdict"]]
+        _report_without_burning(options, verdict, len(report["cards"]))
+    return live.RETURN_CODES[verdict]
 
 
-def _carry_out(job: Job, options: Mapping[str, Any]) -> live.Reporter | None:
+def _carry_out(job: Job, options: BurnOptions, precision: Precision | None) -> live.Reporter | None:
     facts, pod = without_verdicts(options), os.environ.get("POD_NAME")
-    usual = "fp64" if all(map(has_fast_fp64, facts["devices"])) else "fp32"
-    asked = settings.from_options({**options, "precision": options["precision"] or usual})
+    usual: Precision = "fp64" if all(map(has_fast_fp64, facts["devices"])) else "fp32"
+    asked = settings.from_options({**options, "precision": precision or usual})
     if control.exists(job, asked, node_state(options, facts).has_clones_ledger()):
         job.wait()
-        burned = {card["uuid"] for card in (job.report() or {})["cards"]}
+        burned = {card["uuid"] for card in job.existing_report()["cards"]}
         if burned != {card["uuid"] for card in choose(facts["devices"], asked["devices"])}:
             raise FleetError(f"Job {options['job_id']} burned other cards than these. Choose a new JOB_ID.")
         say(f"Job {options['job_id']} exists, and is not burned again.")
@@ -117,8 +120,8 @@ def _carry_out(job: Job, options: Mapping[str, Any]) -> live.Reporter | None:
         return runner.run(job, _show)
 
 
-def _report_without_burning(options: Mapping[str, Any], verdict: str, cards: int) -> None:
-    """The receiver waits for an end, also of a job that was refused or had already run."""
+def _report_without_burning(options: BurnOptions, verdict: Verdict, cards: int) -> None:
+    """Send the final report, which the receiver awaits also of a job that was refused or had already run."""
     if options["api_server_url"]:
         name, duration = options["node_name"] or os.uname().nodename, 0
         with contextlib.suppress(FleetError):

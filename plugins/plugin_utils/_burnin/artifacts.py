@@ -5,19 +5,38 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack, cast
 
+from ...module_utils._burnin.job_types import ThresholdChanges
+from ...module_utils._burnin.result_types import Review
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
 from ...module_utils._node import state
+from ...module_utils._records import BurninFact, Verdict
 from .._file_names import file_name
 from .._own_files import LIST, OwnFiles
-
-Record = dict[str, Any]
 
 NODE = "node.json"
 REPORTS = ("summary.json", "cards.csv", "junit.xml", "report.html")
 _NEVER_REPORTED = "The node never reported."
+
+
+class NodeNotes(TypedDict, total=False):
+    """`node.json`: what the controller knows of a node besides its collected files."""
+
+    host: str
+    problem: str | None
+    thresholds: ThresholdChanges
+    # As the node was last compared, by group of peers.
+    medians: dict[str, float]
+    peers: dict[str, int]
+    stored: Verdict | None  # the fleet's verdict, once the node has stored it
+    standing: BurninFact | None  # the node's status, if that keeps it out of service
+
+
+def load_notes(folder: Path) -> NodeNotes:
+    """Read a host's node.json. The notes are empty where there is none."""
+    return cast("NodeNotes", state.load(folder / NODE) or {})
 
 
 def own_files(folder: Path, check_mode: bool) -> OwnFiles:
@@ -54,9 +73,10 @@ class HostFolder:
     def awaits_verdict(self) -> bool:
         """Return whether a run took the host in, and ended before the node had stored the fleet's verdict."""
         try:
-            return "stored" not in (state.load(self.path / NODE) or {"stored": None})
+            notes = load_notes(self.path)
         except FleetError:
             return False
+        return bool(notes) and "stored" not in notes
 
     def _set_aside(self) -> None:
         """Move the collected result and its support bundles away, so that they do not stand for the new burn."""
@@ -72,17 +92,23 @@ class HostFolder:
                 files.retire(name, "earlier")
         files.close()
 
-    def note(self, **changes: Any) -> None:
+    def note(self, **changes: Unpack[NodeNotes]) -> None:
         try:
-            about = state.load(self.path / NODE) or {}
+            about = load_notes(self.path)
         except state.Damaged:  # as after a crash; the node has all that matters of it
             about = {}
-        state.save(self.path / NODE, {"host": self._host, "problem": None, "thresholds": {}, **about, **changes})
+        notes: NodeNotes = {"host": self._host, "problem": None, "thresholds": {}, **about, **changes}
+        state.save(self.path / NODE, notes)
 
-    def store(self, files: Mapping[str, bytes], review: Mapping[str, Any], thresholds: Mapping[str, Any]) -> bool:
-        """`review` is the node's own record of how the job was judged last, from this folder or any other."""
-        earlier = {name: review.get(name, {}) for name in ("medians", "peers")}
-        self.note(problem=None, standing=None, thresholds={**review.get("thresholds", {}), **thresholds}, **earlier)
+    def store(self, files: Mapping[str, bytes], review: Review, thresholds: ThresholdChanges) -> bool:
+        """Store the collected files. `review` says how the job was judged last, from this folder or any other."""
+        self.note(
+            problem=None,
+            standing=None,
+            thresholds={**review.get("thresholds", {}), **thresholds},
+            medians=review.get("medians", {}),
+            peers=review.get("peers", {}),
+        )
         names = sorted(files, key=lambda name: name == "evidence.json")  # last, as it makes the folder a result
         changed = [write_if_different(self.path / name, files[name]) for name in names]
         return any(changed)

@@ -10,27 +10,43 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...module_utils._burnin import formats
+from ...module_utils._burnin.evidence_types import CollectedEvidence, Evidence
+from ...module_utils._burnin.job_types import JobSpec, ThresholdChanges
 from ...module_utils._burnin.judge import peers
 from ...module_utils._burnin.judge.findings import finding, is_new_failure, judged, severity
 from ...module_utils._burnin.judge.verdict import judge
+from ...module_utils._burnin.result_types import Judged, NodeReport, Review
 from ...module_utils._burnin.run.jobs import plan_of
 from ...module_utils._errors import FleetError
 from ...module_utils._node import state
 from ...module_utils._node.ledger import ACCEPTED
+from ...module_utils._records import Verdict
 from ...module_utils._wording import listed
-from .artifacts import NODE, Record
+from .artifacts import NodeNotes, load_notes
 
 # What a node's files can cause, if they are not as its runner writes them.
 _MALFORMED = (FleetError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class Loaded(NamedTuple):
-    job: Record
-    evidence: Record
+    job: JobSpec
+    evidence: Evidence
     ended: int | None
+
+
+def _no_result(problem: str) -> NodeReport:
+    reason = finding("no_report", problem)
+    return {
+        "verdict": reason["verdict"],
+        "reasons": [reason],
+        "next_step": reason["next_step"],
+        "cards": [],
+        "unchecked": [],
+        "notes": [],
+    }
 
 
 @dataclass
@@ -40,29 +56,37 @@ class Node:
     host: str
     folder: Path
     problem: str | None = None  # why it has no result
-    about: Record = field(default_factory=dict)
+    about: NodeNotes = field(default_factory=NodeNotes)
     groups: Collection[str] = ()  # of peers, for its cards' measures
-    review: Record = field(default_factory=dict)
-    result: Record = field(default_factory=dict)
+    review: Review = field(default_factory=Review)
+    result: NodeReport = field(default_factory=lambda: _no_result("It has not been judged."))
 
     def load(self) -> Loaded:
-        stored = state.load(self.folder / "evidence.json", formats.SCHEMA) or {}
-        return Loaded(formats.load_spec(self.folder / "job.json") or {}, stored["evidence"], stored["ended"])
+        """Read the collected files. What they lack raises one of `_MALFORMED`, here or when it is used."""
+        stored = cast("CollectedEvidence", state.load(self.folder / "evidence.json", formats.SCHEMA) or {})
+        return Loaded(
+            cast("JobSpec", formats.load_spec(self.folder / "job.json") or {}), stored["evidence"], stored["ended"]
+        )
 
     def judge(self) -> None:
         if not self.problem:
             try:
                 job, evidence, ended = self.load()
-                shown = {**plan_of(job), "started": job["started"], "ended": ended}
-                self.result = _compact({**shown, **judge(job, evidence, self.review)})
+                result: NodeReport = {
+                    **plan_of(job),
+                    "started": job["started"],
+                    "ended": ended,
+                    **judge(job, evidence, self.review),
+                }
+                self.result = _compact(result)
                 return
             except _MALFORMED as error:
                 self.problem = f"Its result was not understood ({error!r})."
-        self.result = {**judged([finding("no_report", self.problem)]), "cards": [], "unchecked": [], "notes": []}
+        self.result = _no_result(self.problem)
 
     def compare_with(self, medians: Mapping[str, float], sizes: Mapping[str, int]) -> None:
         """Judge the node. A median of fewer peers never replaces one of more, or a slow node would pass alone."""
-        self.review.update(medians={}, peers={}, setup_suspected=False)
+        self.review.update({"medians": {}, "peers": {}, "setup_suspected": False})
         for group in self.groups:
             earlier = self.about.get("peers", {}).get(group, 0), self.about.get("medians", {}).get(group)
             size, median = max((sizes.get(group, 0), medians.get(group)), earlier, key=lambda each: each[0])
@@ -73,20 +97,20 @@ class Node:
     def add_the_runs_outcome(self) -> None:
         """Add what became of the node after its burn."""
         added, standing = [], self.about.get("standing")
-        if self.about.get("problem"):
-            added.append(finding("no_report", self.about["problem"]))
+        if problem := self.about.get("problem"):
+            added.append(finding("no_report", problem))
         if standing and self.result["verdict"] in ACCEPTED:
             message = f"The node as it is now is {standing['verdict'] or 'unknown'}: {standing['reason']}"
             added.append(
                 {**finding("node_changed", message), "verdict": "fail" if standing["verdict"] == "fail" else "error"}
             )
-        own = judged([*self.result["reasons"], *added])["reasons"]
-        self.result.update(
-            judged([*own, *(each for card in self.result["cards"] for each in card["reasons"])]), reasons=own
-        )
+        of_node = judged([*self.result["reasons"], *added])["reasons"]
+        overall = judged([*of_node, *(each for card in self.result["cards"] for each in card["reasons"])])
+        self.result.update({"verdict": overall["verdict"], "reasons": of_node, "next_step": overall["next_step"]})
 
     def has_failed(self) -> bool:
-        return any(is_new_failure(each) for part in (self.result, *self.result["cards"]) for each in part["reasons"])
+        parts: list[Judged] = [self.result, *self.result["cards"]]
+        return any(is_new_failure(each) for part in parts for each in part["reasons"])
 
 
 class Fleet(NamedTuple):
@@ -98,13 +122,13 @@ class Fleet(NamedTuple):
     counts: Mapping[str, int]
 
     @property
-    def verdict(self) -> str:
-        return str(self.nodes[0].result["verdict"])
+    def verdict(self) -> Verdict:
+        return self.nodes[0].result["verdict"]
 
 
 @contextmanager
 def without_collector() -> Iterator[None]:
-    """Results are millions of objects without a cycle, which the collector would walk again and again."""
+    """Pause the garbage collector, which would walk millions of result objects without a cycle again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -116,7 +140,7 @@ def without_collector() -> Iterator[None]:
 
 @without_collector()
 def judge_folder(
-    folder: Path, thresholds: Mapping[str, Any], setup_percent: float, setup_min_nodes: int, spare: Path | None = None
+    folder: Path, thresholds: ThresholdChanges, setup_percent: float, setup_min_nodes: int, spare: Path | None = None
 ) -> Fleet:
     """Judge the collected nodes. `spare` has those that could not be written into the job's own folder."""
     paths = {path.name: path for each in (folder, spare) if each for path in each.glob("nodes/*/")}
@@ -142,7 +166,7 @@ def judge_folder(
     for node in burned:
         node.add_the_runs_outcome()
     nodes.sort(key=_worst_first)
-    found = Counter(node.result["verdict"] for node in nodes)
+    found = Counter[str](node.result["verdict"] for node in nodes)
     counts = {verdict: found[verdict] for verdict in ("fail", "error", "warn", "pass")}
     message = f"Nodes: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}."
     if suspected:
@@ -172,13 +196,12 @@ def _compact(value: Any) -> Any:
     return sys.intern(str(value)) if isinstance(value, str) else value
 
 
-def _measure(
-    folder: Path, thresholds: Mapping[str, Any]
-) -> tuple[Node, list[list[peers.Measure]], list[peers.Measure]]:
+def _measure(folder: Path, thresholds: ThresholdChanges) -> tuple[Node, list[list[peers.Measure]], list[peers.Measure]]:
     """Return the node, its cards' measures, and their peak temperatures."""
     node = Node(folder.name, folder)
     try:
-        about = node.about = _compact(state.load(folder / NODE) or {})
+        node.about = _compact(load_notes(folder))
+        about = node.about
         node.host, node.review = str(about["host"]), {"thresholds": {**about["thresholds"], **thresholds}}
         if not (folder / "evidence.json").exists():
             node.problem = about["problem"] or "Its result is missing from the folder."

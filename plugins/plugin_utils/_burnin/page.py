@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
+from ...module_utils._burnin.result_types import CardResult
 from .._report import page, plots
 from .fleet import Fleet, Node
 
@@ -17,7 +17,7 @@ _NODES_IN_FULL, _PASSED_IN_FULL, _GROUPS_PLOTTED = 150, 8, 12
 _SHADES = (0.93, 0.97, 1.03)
 
 
-def render(fleet: Fleet, archives: Mapping[str, Mapping[int | None, str]]) -> bytes:
+def render(fleet: Fleet, bundles: Mapping[str, Mapping[int | None, str]]) -> bytes:
     bad = [node for node in fleet.nodes if node.result["verdict"] != "pass"]
     in_full = fleet.nodes[: min(_NODES_IN_FULL, len(bad) + _PASSED_IN_FULL)]
     cards = [card for node in fleet.nodes for card in node.result["cards"]]
@@ -27,7 +27,7 @@ def render(fleet: Fleet, archives: Mapping[str, Mapping[int | None, str]]) -> by
         cards=Counter(card["verdict"] for card in cards),
         in_full=[(node, _node_plots(node)) for node in in_full],
         rest=fleet.nodes[len(in_full) :],
-        archives=archives,
+        bundles=bundles,
         share=_share,
         shade=_shade,
         plots=_fleet_plots(fleet, cards),
@@ -36,18 +36,18 @@ def render(fleet: Fleet, archives: Mapping[str, Mapping[int | None, str]]) -> by
     )
 
 
-def _share(card: Mapping[str, Any]) -> float | None:
-    """Its rate, as a share of its peers' median."""
-    rates = (each for each in card["measures"] if each["name"] == "gflops" and each["median"])
-    return next((float(each["value"] / each["median"]) for each in rates), None)
+def _share(card: CardResult) -> float | None:
+    """Return a card's rate, as a share of its peers' median."""
+    rates = (each for each in card["measures"] if each["name"] == "gflops")
+    return next((each["value"] / each["median"] for each in rates if each["median"]), None)
 
 
-def _shade(card: Mapping[str, Any]) -> str:
+def _shade(card: CardResult) -> str:
     share = _share(card)
     return card["verdict"] if card["verdict"] != "pass" else f"pass s{sum((share or 1) > each for each in _SHADES)}"
 
 
-def _fleet_plots(fleet: Fleet, cards: list[Any]) -> list[Markup]:
+def _fleet_plots(fleet: Fleet, cards: list[CardResult]) -> list[Markup]:
     groups: dict[tuple[str, str], list[tuple[float, str]]] = {}
     for card in cards:
         for measure in card["measures"]:
@@ -66,7 +66,7 @@ def _node_plots(node: Node) -> list[Markup]:
     pairs = list(zip(node.result["cards"], evidence["cards"]))
     found = []
     for number, stage in enumerate(job["stages"]):
-        works = [(card, seen["runs"].get(str(number), {}).get("work")) for card, seen in pairs]
+        works = [(card, seen["runs"][str(number)].get("work")) for card, seen in pairs if str(number) in seen["runs"]]
         rates = [
             plots.Line(card["place"], card["verdict"], work["gflops"], work["last_batch_percent"])
             for card, work in works

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
-from .interface import Launch, LineReader, Record, Work, checks_stage, locate
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, LineReader, Work, checks_stage, locate
 
 VENDOR = "huawei"
 
@@ -30,29 +31,35 @@ def find(root: Path, tool_path: str | None) -> str:
     return locate(("ascend-dmi",), tool_path, [Path(_HOME, "toolbox/latest/Ascend-DMI/bin")], root)
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     duration, level = step["duration"], step["level"] or (3 if step.get("preset") in _THOROUGH else 2)
     if not _SHORTEST_S <= duration <= _LONGEST_S:
         raise FleetError(f"duration is {duration} s. ascend-dmi takes from 1m to 7d.")
-    if step["some_left_out"]:
+    if step["leaves_cards_out"]:
         raise FleetError("ascend-dmi's power test loads every chip. Leave devices at all.")
     if any(card["index"] is None for card in cards):
         raise FleetError("npu-smi gives no logic id for some chips. Check `npu-smi info -m`.")
     inference = any("310" in f"{card['family']} {card['product']}" for card in cards)
     memory = "chipMemory" if inference else "hbm"
     items = ["driver", "device", *([memory, "aiflops", "bandwidth"] if level > 1 else [])]
-    found = [
+    found: list[ProposedStage] = [
         {"kind": "soak", "cards": cards, "seconds": duration, "limit": duration, "duration": duration, "part": "power"},
-        checks_stage(cards, 900 if level > 1 else 120, 3 * 3600, part="diagnosis", level=min(level, 2), items=items),
+        checks_stage(
+            cards, 900 if level > 1 else 120, 3 * 3600, {"part": "diagnosis", "level": min(level, 2), "items": items}
+        ),
     ]
-    stressed = ["aicore"] * (level >= 3 and not inference) + [memory] * (level >= 4)
+    stressed = ["aicore"] if level >= 3 and not inference else []
+    if level >= 4:
+        stressed.append(memory)
     links = [item for item, families in _LINKS.items() if all(card["family"] in families for card in cards)]
     if links and level >= 3:
-        found.append(checks_stage(cards, 120, 3600, part="links", items=links))
-    return found + [checks_stage(cards, 1800, 6 * 3600, part=f"{item} stress", items=[item]) for item in stressed]
+        found.append(checks_stage(cards, 120, 3600, {"part": "links", "items": links}))
+    return found + [
+        checks_stage(cards, 1800, 6 * 3600, {"part": f"{item} stress", "items": [item]}) for item in stressed
+    ]
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
     chips = [str(card["index"]) for card in cards]
     if stage["kind"] == "soak":
         flags = ["-p", "--dur", str(stage["duration"]), "--it", "5", "--pm", "history"]
@@ -86,7 +93,7 @@ class Diagnosis(LineReader):
         if not self._item:
             self._stray = self._stray or (said if statuses - _GOOD else None)
             return
-        named = {chip for some in _CHIPS.findall(line) for chip in re.findall("[0-9]+", some)}.intersection(self._chips)
+        named = {chip for ids in _CHIPS.findall(line) for chip in re.findall("[0-9]+", ids)}.intersection(self._chips)
         for chip in named or [None]:
             self._statuses.setdefault((self._item, chip), set()).update(statuses)
         for chip in named if not statuses or statuses - _GOOD - {"SKIP"} else ():
@@ -103,20 +110,20 @@ class Diagnosis(LineReader):
 
     def _judge(self, work: Work, item: str, chip: str) -> None:
         statuses = self._statuses.get((item, None), set()) | self._statuses.get((item, chip), set())
-        bad, own = ", ".join(sorted(statuses - _GOOD - {"SKIP"})), self._blamed.get((item, chip))
+        bad, blame = ", ".join(sorted(statuses - _GOOD - {"SKIP"})), self._blamed.get((item, chip))
         anyone = any(blamed == item for blamed, _chip in self._blamed)
-        if bad == "GENERAL_WARN" and item != "aicore" and (own or not anyone):
-            work.find("check_warned", f"{item}: {bad}. {own or 'It names no chip.'}")
-        elif bad and (own or not anyone):
+        if bad == "GENERAL_WARN" and item != "aicore" and (blame or not anyone):
+            work.find("check_warned", f"{item}: {bad}. {blame or 'It names no chip.'}")
+        elif bad and (blame or not anyone):
             work.find(
-                "check_failed" if own else "node_check_failed", f"{item}: {bad}. {own or 'It names no chip.'}", item
+                "check_failed" if blame else "node_check_failed", f"{item}: {bad}. {blame or 'It names no chip.'}", item
             )
         elif "SKIP" in statuses and item in map(str.lower, _LINKS):
             work.unchecked.append(f"ascend-dmi's {item}, which it skipped")
             work.nothing_to_test = True
         elif "SKIP" in statuses:
             work.find("skipped", f"ascend-dmi skipped {item}.")
-        elif statuses and not own:
+        elif statuses and not blame:
             work.passed.append(item)
         else:
-            work.find("not_understood", f"ascend-dmi gave no clear status for {item}: {own or self._last_line}")
+            work.find("not_understood", f"ascend-dmi gave no clear status for {item}: {blame or self._last_line}")

@@ -7,11 +7,13 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
 from ..._errors import FleetError
 from ..._node import runtime
-from .interface import Launch, LineReader, Record, Work, check_memory, load_stage
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, LineReader, Work, check_memory, load_stage, visible_devices
 
 VENDOR = "nvidia"
 
@@ -26,7 +28,7 @@ def find(root: Path, tool_path: str | None) -> str:
     return sys.executable
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     for card in cards:
         check_memory(step, card, _LEAST_MIB)
         if float(card["compute_capability"] or _OLDEST) < _OLDEST:
@@ -34,17 +36,37 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
     return [{**load_stage(step, cards), "caveat": CAVEAT}]
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
-    asked = {**{name: stage[name] for name in ("duration", "memory", "precision")}, "root": str(root)}
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
+    asked = {
+        "duration": stage["duration"],
+        "memory": stage["memory"],
+        "precision": stage["precision"],
+        "root": str(root),
+    }
     return [
         Launch(
             [card],
             [*runtime.python_for("_cli.main"), "_burn-card", json.dumps({**asked, "uuid": card["uuid"]})],
             Events(),
-            {"CUDA_VISIBLE_DEVICES": card["uuid"]},
+            visible_devices([card]),
         )
         for card in cards
     ]
+
+
+class _Event(TypedDict, total=False):
+    """A line of `_cuda.burn`. Its kind decides which of the other keys it has."""
+
+    event: Literal["batch", "wrong", "unchecked", "failed", "done"]
+    percent: float
+    gflops: float
+    measures: dict[str, float]
+    test: str
+    count: int
+    what: str
+    cause: str
+    message: str
+    tests: list[str]
 
 
 class Events(LineReader):
@@ -63,7 +85,7 @@ class Events(LineReader):
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             self._work.complaints = [*self._work.complaints[-2:], line.strip()[:200]]  # a traceback ends in its cause
 
-    def _event(self, event: Record) -> None:
+    def _event(self, event: _Event) -> None:
         work, kind = self._work, event["event"]
         if kind == "batch":
             if not all(map(math.isfinite, (event["percent"], event["gflops"], *event["measures"].values()))):

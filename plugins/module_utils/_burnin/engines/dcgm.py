@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from ..._errors import FleetError
 from ..._hardware.isolation import Deadline, in_processes
 from ..._hardware.programs import Output, Tool
 from ..._hardware.tables import dcgm_errors
-from .interface import Launch, Record, Work, checks_stage, locate
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, Work, checks_stage, locate
 
 VENDOR = "nvidia"
 
@@ -31,7 +33,7 @@ def find(root: Path, tool_path: str | None) -> str:
     return locate(("dcgmi",), tool_path, [Path("usr/bin")], root)
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     level, ids = step["level"] or 3, _ids(step["program"])
     for card in cards:
         if card["uuid"] not in ids:
@@ -42,13 +44,15 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
         [card for card in cards if card["product"] == name] for name in dict.fromkeys(c["product"] for c in cards)
     ]
     return [
-        checks_stage(group, usual_s, limit_s, level=level, loads=level > 1, ids=[ids[card["uuid"]] for card in group])
+        checks_stage(
+            group, usual_s, limit_s, {"level": level, "loads": level > 1, "ids": [ids[card["uuid"]] for card in group]}
+        )
         for group in groups
     ]
 
 
-def _ids(program: str) -> dict[str, str]:
-    """DCGM's own number for each UUID."""
+def _ids(program: str) -> dict[str | None, str]:
+    """Return DCGM's number for each UUID."""
     deadline = Deadline(60)
     answer = in_processes({"": lambda: Tool(program, {}).run("discovery", "-l", deadline=deadline)}, deadline)[""]
     if not isinstance(answer, Output) or answer.code:
@@ -58,9 +62,11 @@ def _ids(program: str) -> dict[str, str]:
     return {uuid: number for number, uuid in blocks}
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
     command = [stage["program"], "diag", "-r", str(stage["level"]), "-j", "-i", ",".join(stage["ids"])]
-    without_ecc = [own for own, card in zip(stage["ids"], cards) if not (card["ecc"] or {}).get("enabled")]
+    without_ecc = [
+        gpu_id for gpu_id, card in zip(stage["ids"], cards) if not (card["ecc"] and card["ecc"].get("enabled"))
+    ]
     return [Launch(cards, command, Report(stage["ids"], stage["level"], without_ecc))]
 
 
@@ -87,7 +93,7 @@ class Report:
             for work in self._cards:
                 work.find("not_understood", f"dcgmi gave no whole report: {text[:200]}")
 
-    def _read(self, document: Record) -> None:
+    def _read(self, document: Mapping[str, Any]) -> None:
         report = document.get("DCGM Diagnostic") or document["DCGM GPU Diagnostic"]
         for holder in (document, report):
             for work in self._cards if holder.get("runtime_error") else ():
@@ -99,15 +105,15 @@ class Report:
             for work in self._cards:
                 work.claims = "others_faulty"
         needed = [name for level, (*_times, names) in _LEVELS.items() if level <= self._level for name in names]
-        for own, work in zip(self._ids, self._cards):
+        for gpu_id, work in zip(self._ids, self._cards):
             failed = any(code == "check_failed" for code, _message in work.findings)
             # With ECC off DCGM skips its memory test, which is then named as not checked.
-            excused = [*work.passed, *(["memory"] if own in self._without_ecc else [])]
+            excused = [*work.passed, *(["memory"] if gpu_id in self._without_ecc else [])]
             missing = [name for name in needed if name not in excused]
             if missing and not failed:
                 work.find("skipped", f"dcgmi did not pass these tests of level {self._level}: {', '.join(missing)}.")
 
-    def _test(self, test: Record, deployment: bool) -> None:
+    def _test(self, test: Mapping[str, Any], deployment: bool) -> None:
         name = test["name"].lower().replace(" ", "_").replace("gpu_memory", "memory")
         results, summary = list(_items(test.get("results"))), test.get("test_summary") or {}
         # The summary repeats the cards' errors, and also holds those that belong to no card.
@@ -124,22 +130,22 @@ class Report:
                 if str(result["status"]).lower() == "pass" and name not in work.passed and (deployment or not shared):
                     work.passed.append(name)
 
-    def _owners(self, result: Record) -> list[Work] | None:
+    def _owners(self, result: Mapping[str, Any]) -> list[Work] | None:
         ids = next((result[key] for key in ("entity_id", "gpu_id", "gpu_ids") if key in result), None)
         if ids is None or result.get("entity_group", "GPU") != "GPU":
             return None
-        return [work for own, work in zip(self._ids, self._cards) if own in re.findall(r"[0-9]+", str(ids))]
+        return [work for gpu_id, work in zip(self._ids, self._cards) if gpu_id in re.findall(r"[0-9]+", str(ids))]
 
 
 def _items(items: Any) -> Iterator[Any]:
     return filter(None, [items] if isinstance(items, (str, dict)) else items or ())
 
 
-def _warnings(result: Record) -> list[Record]:
+def _warnings(result: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [{"warning": each} if isinstance(each, str) else each for each in _items(result.get("warnings"))]
 
 
-def _result(work: Work, name: str, result: Record, deployment: bool, failure: str) -> None:
+def _result(work: Work, name: str, result: Mapping[str, Any], deployment: bool, failure: str) -> None:
     status, warnings = str(result["status"]).lower(), _warnings(result)
     for bandwidth in _HOST_BANDWIDTH.findall(" ".join(map(str, _items(result.get("info"))))):
         work.measures["host_gbps"] = float(bandwidth)
@@ -149,7 +155,9 @@ def _result(work: Work, name: str, result: Record, deployment: bool, failure: st
     if status not in ("pass", "warn", "fail"):
         work.find("not_understood", f"{name} has the status {status}.")
         return
-    for warning in warnings or [{}] * (status != "pass"):
+    if not warnings and status != "pass":
+        warnings = [{}]
+    for warning in warnings:
         text = str(warning.get("warning") or warning.get("warnings") or status)
         error_id, severity, category = (warning.get(f"error_{key}") for key in ("id", "severity", "category"))
         meaning = dcgm_errors.meaning(error_id, severity, category, text)

@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._hardware.nvidia.backend import find_smi
-from .interface import Launch, LineReader, Record, Work, check_memory, load_stage, locate, memory_text
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, LineReader, Work, check_memory, load_stage, locate, memory_text, visible_devices
 
 VENDOR = "nvidia"
 
@@ -33,7 +34,7 @@ def find(root: Path, tool_path: str | None) -> str:
     return locate(("gpu_burn", "gpu-burn"), tool_path, [Path("opt/gpu-burn")], root)
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     for card in cards:
         # Two inputs and two results: with a single result there is nothing to compare, and every card is OK.
         check_memory(step, card, 2048 if step["precision"] == "fp64" else 1024)
@@ -44,12 +45,12 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
     return [load_stage(step, cards)]
 
 
-def has_fast_fp64(card: Record) -> bool:
-    """Return True also for a card whose kind is not known."""
+def has_fast_fp64(card: Card) -> bool:
+    """Return whether the card is fast in fp64. One of unknown kind is taken to be."""
     return card["compute_capability"] in (None, *_FAST_FP64) and not re.search(_CUT_DOWN, card["product"] or "")
 
 
-def _refuse_slow_batches(step: Record, card: Record) -> None:
+def _refuse_slow_batches(step: EngineStep, card: Card) -> None:
     memory_mib = step["memory"].get("mib") or (card["memory_total_mib"] or 0) * step["memory"]["percent"] // 100
     least_s = _LEAST_BATCHES * _SLOW_PRODUCT_S * (memory_mib // _FP64_MATRIX_MIB - 2)
     if step["duration"] < least_s:
@@ -59,18 +60,17 @@ def _refuse_slow_batches(step: Record, card: Record) -> None:
         )
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
     program = stage["program"]
     # It loads its compare kernel from the working folder. A path given with -c could be mistaken for other flags.
     homes = (Path(program).parent, root / "usr/share/gpu-burn")
     home = next((each for each in homes if any(each.glob("compare.*"))), homes[0])
     # The time must come last. Columns do not say which card they are, so each process sees one.
-    flags = ["-m", memory_text(stage["memory"]), *_PRECISION_FLAGS[stage["precision"]], str(stage["duration"])]
+    flags = ["-m", memory_text(stage["memory"] or {}), *_PRECISION_FLAGS[stage["precision"]], str(stage["duration"])]
     smi = find_smi(root)  # it may be in a driver container, and not on PATH
     variables = {"PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(smi.path)])} if smi else {}
     return [
-        Launch([card], [program, *flags], Output(), {**variables, "CUDA_VISIBLE_DEVICES": card["uuid"]}, home)
-        for card in cards
+        Launch([card], [program, *flags], Output(), {**variables, **visible_devices([card])}, home) for card in cards
     ]
 
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from ..._errors import FleetError
 from ..._hardware.programs import find_program
+from ..._node.ledger_types import Memory
+from ..._records import Card
+from ..evidence_types import StoredWork
+from ..job_types import EngineStep, ProposedStage, Stage, StageDetails
 
 _RATES_KEPT, _LONGEST_LINE, _NOTES_KEPT = 512, 16384, 20
-
-Record = Mapping[str, Any]
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Work:
     went_back: bool = False  # its progress follows the wall clock
     complaints: list[str] = field(default_factory=list)
     # Of every `stride`th batch but the first, which includes the start-up and reads a third of the real rate.
-    gflops: list[int] = field(default_factory=list)
+    gflops: list[float] = field(default_factory=list)
     gaps_percent: list[float] = field(default_factory=list)
     stride: int = 1
     # Of engines that run named tests.
@@ -46,14 +48,18 @@ class Work:
     measures: dict[str, float] = field(default_factory=dict)
 
     def find(self, code: str, message: str, failed_test: str | None = None) -> None:
-        """Bounded for each code, so that a flood of warnings cannot push out a failure."""
+        """Add a finding. Each code has its own bound, so that a flood of warnings cannot push out a failure."""
         if failed_test and failed_test not in self.failed and len(self.failed) < _NOTES_KEPT:
             self.failed.append(failed_test)
         found = [code, " ".join(message.split())[:400]]
         if found not in self.findings and sum(each[0] == code for each in self.findings) < _NOTES_KEPT:
             self.findings.append(found)
 
-    def add_batch(self, percent: float, gflops: int) -> None:
+    def stored(self) -> StoredWork:
+        """Return a copy in the form of the stored JSON."""
+        return cast("StoredWork", asdict(self))
+
+    def add_batch(self, percent: float, gflops: float) -> None:
         gap, self.last_batch_percent = round(percent - self.last_batch_percent, 1), percent
         self.batches += 1
         if self.batches == 1:
@@ -72,7 +78,7 @@ class Reader(Protocol):
         """Take more of "stdout" or "stderr". An empty chunk ends that stream."""
 
     def work(self, member: int = 0) -> Work:
-        """What is known so far of one of the launch's cards."""
+        """Return what is known so far of one of the launch's cards."""
 
 
 class LineReader:
@@ -95,7 +101,7 @@ class LineReader:
 class Launch(NamedTuple):
     """One process."""
 
-    cards: Sequence[Record]
+    cards: Sequence[Card]
     command: Sequence[str]
     reader: Reader
     environment: Mapping[str, str] = {}
@@ -107,35 +113,42 @@ class Engine(Protocol):
     VENDOR: str
 
     def find(self, root: Path, tool_path: str | None) -> str:
-        """The program. Raises FleetError when it is not installed."""
+        """Return the program. Raises FleetError when it is not installed."""
 
-    def stages(self, step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
-        """What a step comes to on these cards. Raises FleetError for settings that would test nothing."""
+    def stages(self, step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
+        """Return what a step comes to on these cards. Raises FleetError for settings that would test nothing."""
 
-    def launches(self, stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
-        """The stage's processes, which run together. `folder` is the job's."""
-
-
-def load_stage(step: Record, cards: Sequence[Record]) -> dict[str, Any]:
-    """A stage in which each card does batches of work for the step's duration."""
-    asked = {name: step[name] for name in ("duration", "memory", "precision")}
-    return {"kind": "load", "cards": cards, "seconds": step["duration"], "limit": step["duration"], **asked}
+    def launches(self, stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
+        """Return the stage's processes, which run together. `folder` is the job's."""
 
 
-def checks_stage(cards: Sequence[Record], usual_s: int, limit_s: int, **details: Any) -> dict[str, Any]:
-    """A stage of named tests, which take as long as they take."""
+def load_stage(step: EngineStep, cards: Sequence[Card]) -> ProposedStage:
+    """Return a stage in which each card does batches of work for the step's duration."""
+    return {
+        "kind": "load",
+        "cards": cards,
+        "seconds": step["duration"],
+        "limit": step["duration"],
+        "duration": step["duration"],
+        "memory": step["memory"],
+        "precision": step["precision"],
+    }
+
+
+def checks_stage(cards: Sequence[Card], usual_s: int, limit_s: int, details: StageDetails) -> ProposedStage:
+    """Return a stage of named tests, which take as long as they take."""
     return {"kind": "checks", "cards": cards, "seconds": usual_s, "limit": limit_s, **details}
 
 
 def locate(names: Sequence[str], tool_path: str | None, folders: Sequence[Path], root: Path) -> str:
-    """In `tool_path`, else in its usual folders under `root`, else on PATH."""
+    """Find a program in `tool_path`, else in its usual folders under `root`, else on PATH."""
 
     def runnable(path: Path) -> bool:
         return os.path.isfile(path) and os.access(path, os.X_OK)
 
     if tool_path:
-        given = Path(tool_path)
-        found = next(filter(runnable, (given, *(given / name for name in names))), None)
+        path = Path(tool_path)
+        found = next(filter(runnable, (path, *(path / name for name in names))), None)
         if not found:
             raise FleetError(
                 f"tool_path {tool_path} is neither {names[0]} nor its folder. Correct it, or leave it out."
@@ -144,12 +157,12 @@ def locate(names: Sequence[str], tool_path: str | None, folders: Sequence[Path],
     usual = filter(runnable, (root / folder / name for folder in folders for name in names))
     program = next(usual, None) or next(filter(None, map(find_program, names)), None)
     if not program:
-        places = ", ".join(f"/{folder}" for folder in folders)
-        raise FleetError(f"{names[0]} is neither in {places} nor on PATH. Install it there, or set tool_path.")
+        searched = ", ".join(f"/{folder}" for folder in folders)
+        raise FleetError(f"{names[0]} is neither in {searched} nor on PATH. Install it there, or set tool_path.")
     return os.path.realpath(program)
 
 
-def check_memory(step: Record, card: Record, least_mib: int) -> None:
+def check_memory(step: EngineStep, card: Card, least_mib: int) -> None:
     if card["memory_total_mib"] is None:
         return
     free = card["memory_total_mib"] - (card["memory_used_mib"] or 0)
@@ -161,5 +174,10 @@ def check_memory(step: Record, card: Record, least_mib: int) -> None:
         )
 
 
-def memory_text(memory: Record) -> str:
+def visible_devices(cards: Sequence[Card]) -> dict[str, str]:
+    """Return the variable that shows CUDA only these cards. The planner takes no NVIDIA card without a UUID."""
+    return {"CUDA_VISIBLE_DEVICES": ",".join(card["uuid"] or "" for card in cards)}
+
+
+def memory_text(memory: Memory) -> str:
     return str(memory.get("mib") or f"{memory['percent']}%")

@@ -7,10 +7,11 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
-from .interface import Launch, LineReader, Record, Work, checks_stage, locate
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, LineReader, Work, checks_stage, locate, visible_devices
 
 VENDOR = "nvidia"
 
@@ -23,18 +24,17 @@ def find(root: Path, tool_path: str | None) -> str:
     return locate(("all_reduce_perf",), tool_path, [Path(home) for home in _HOMES], root)
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     if len(cards) < 2:
         raise FleetError("nccl needs two cards or more, as one has no link to test. Choose another engine.")
     # It holds three buffers of this size on each card.
     room = min(card["memory_total_mib"] or 8192 for card in cards) // 5
-    return [checks_stage(cards, _USUAL_S, _LIMIT_S, largest_mib=max(32, min(8192, 1 << int(math.log2(room)))))]
+    return [checks_stage(cards, _USUAL_S, _LIMIT_S, {"largest_mib": max(32, min(8192, 1 << int(math.log2(room))))})]
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
     flags = ["-b", "32M", "-e", f"{stage['largest_mib']}M", "-f", "2", "-g", str(len(cards)), "-c", "1", "-n", "50"]
-    visible = {"CUDA_VISIBLE_DEVICES": ",".join(card["uuid"] for card in cards)}
-    return [Launch(cards, [stage["program"], *flags], Table(len(cards)), visible)]
+    return [Launch(cards, [stage["program"], *flags], Table(len(cards)), visible_devices(cards))]
 
 
 class Table(LineReader):
@@ -67,8 +67,8 @@ class Table(LineReader):
 
     def _row(self, size: int, cells: list[tuple[str, str]]) -> None:
         def numbers(*names: str) -> list[float]:
-            texts = [text for name, text in cells if name in names]
-            return [float(text) for text in texts if re.fullmatch(r"[0-9]{1,20}(\.[0-9]+)?(e[+-][0-9]{1,2})?", text)]
+            values = [text for name, text in cells if name in names]
+            return [float(text) for text in values if re.fullmatch(r"[0-9]{1,20}(\.[0-9]+)?(e[+-][0-9]{1,2})?", text)]
 
         self._rows += 1
         self._checked_rows += bool(numbers("#wrong", "error"))

@@ -6,11 +6,12 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._hardware.text import read
-from .interface import Launch, LineReader, Record, Work, load_stage, locate
+from ..._records import Card
+from ..job_types import EngineStep, ProposedStage, Stage
+from .interface import Launch, LineReader, Work, load_stage, locate
 
 VENDOR = "amd"
 
@@ -25,12 +26,12 @@ def find(root: Path, tool_path: str | None) -> str:
     return locate(("rvs",), tool_path, [Path("opt/rocm/bin")], root)
 
 
-def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, Any]]:
+def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     rocm = read(Path(step["program"]).parent.parent / ".info/version") if step.get("program") else None
     if rocm and (0, 0) < tuple(map(int, re.findall(r"[0-9]+", rocm)[:2])) < _OLDEST_ROCM:
         raise FleetError(f"The node has ROCm {rocm[:20]}. {_TOO_OLD}")
     for card in cards:
-        where, mode = card["pci"]["address"], (card["partition"] or {}).get("compute")
+        where, mode = card["pci"]["address"], card["partition"].get("compute") if card["partition"] else None
         if mode not in (None, "SPX"):
             raise FleetError(f"{where} is partitioned as {mode}, and cannot be burned whole. Set it to SPX.")
         if not card["kfd_id"]:
@@ -38,7 +39,7 @@ def stages(step: Record, cards: Sequence[Record], root: Path) -> list[dict[str, 
     return [{**load_stage(step, cards), "memory": None}]
 
 
-def launches(stage: Record, cards: Sequence[Record], root: Path, folder: Path) -> list[Launch]:
+def launches(stage: Stage, cards: Sequence[Card], root: Path, folder: Path) -> list[Launch]:
     found = []
     for card in cards:
         action = {

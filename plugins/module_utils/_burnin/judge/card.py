@@ -3,16 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ..._hardware.health import FROM_KERNEL_LOG, LOAD_DEPENDENT, SEVERITY
+from ..._records import Card
+from ..evidence_types import Quantity, Telemetry
+from ..result_types import Finding
 from . import heat
-from .findings import Finding, finding
+from .findings import finding
 
-Card = Mapping[str, Any]
+_Section = Literal["ecc", "remapped_rows", "pci", "nvlink_errors", "nvlink"]
+_Counter = Literal[
+    "uncorrected_volatile",
+    "corrected_volatile",
+    "deferred_volatile",
+    "uncorrected_aggregate",
+    "corrected_aggregate",
+    "uncorrectable",
+    "correctable",
+    "replay_count",
+    "crc",
+    "replay",
+    "recovery",
+    "active_links",
+]
 
 # section, counter, finding, and what it counts
-COUNTERS = (
+COUNTERS: tuple[tuple[_Section, _Counter, str, str], ...] = (
     ("ecc", "uncorrected_volatile", "ecc_uncorrected", "uncorrected ECC errors"),
     ("ecc", "corrected_volatile", "ecc_corrected", "corrected ECC errors"),
     # Without persistence mode, the volatile counts return to 0 when the engine ends.
@@ -27,11 +44,16 @@ COUNTERS = (
 )
 _MOST_REPLAYS, _MOST_CRC_ERRORS_PER_S = 80, 100  # DCGM's limits
 # Health findings that count for more, or for something else, in a burn.
-_OWN_CODES = {"inforom_corrupt": "unhealthy", "unlicensed": "setup", "unknown_event": "xid_unknown"}
+_BURN_CODES = {"inforom_corrupt": "unhealthy", "unlicensed": "setup", "unknown_event": "xid_unknown"}
 
 
-def growth(before: Card, after: Card, section: str, counter: str) -> int | None:
-    old, new = ((card.get(section) or {}).get(counter) for card in (before, after))
+def _count(card: Card, section: _Section, counter: _Counter) -> int | None:
+    counters: Mapping[str, Any] = card.get(section) or {}  # no one type has every section's counters
+    return counters.get(counter)
+
+
+def growth(before: Card, after: Card, section: _Section, counter: _Counter) -> int | None:
+    old, new = _count(before, section, counter), _count(after, section, counter)
     return None if old is None or new is None else int(new - old)
 
 
@@ -46,7 +68,7 @@ def judge_state(before: Card, after: Card | None, seconds: float = 0, log_was_re
         severity = SEVERITY.get(each["code"], "unknown")
         if each["code"] not in LOAD_DEPENDENT:
             code = {"failed": "unhealthy", "warning": "degraded", "unknown": "unobserved"}[severity]
-            yield finding(_OWN_CODES.get(each["code"], code), f"{each['code']}: {each['message']}.")
+            yield finding(_BURN_CODES.get(each["code"], code), f"{each['code']}: {each['message']}.")
     for section, counter, code, what in COUNTERS:
         grown = growth(before, after, section, counter)
         if grown and grown > 0:
@@ -63,9 +85,9 @@ def judge_state(before: Card, after: Card | None, seconds: float = 0, log_was_re
 
 
 def judge_telemetry(
-    before: Card, summary: Card, max_temperature: int | None, of_peers: Sequence[Card] = ()
+    before: Card, summary: Telemetry, max_temperature: int | None, of_peers: Sequence[Telemetry] = ()
 ) -> Iterator[Finding]:
-    """`of_peers` has the summaries of the node's cards of the same model."""
+    """Judge a card by its samples. `of_peers` has the summaries of the node's cards of the same model."""
     if summary["lost"]:
         yield finding("lost", "The driver lost the card during the burn.")
     if summary["samples"] <= 4 * summary["missed"]:
@@ -73,8 +95,12 @@ def judge_telemetry(
             "unobserved",
             f"Its temperature was read {summary['samples']} times under load, and missed {summary['missed']} times.",
         )
-    for name in ("link_gen", "link_width"):
-        seen, possible = summary["min_busy"].get(name), before["pci"][f"{name}_max"]
+    links: dict[Quantity, int | None] = {
+        "link_gen": before["pci"]["link_gen_max"],
+        "link_width": before["pci"]["link_width_max"],
+    }
+    for name, possible in links.items():
+        seen = summary["min_busy"].get(name)
         # A guest does not know what its link could be.
         best = possible or max((peer["min_busy"].get(name, 0) for peer in of_peers), default=0)
         if seen and seen < best:

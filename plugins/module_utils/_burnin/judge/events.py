@@ -7,15 +7,16 @@ from collections.abc import Collection, Mapping
 from ..._hardware.kernel_events import Event, classify
 from ..._hardware.tables import amdgpu, xids
 from ..._hardware.tables.actions import HARMLESS, Action
-from .findings import Finding, finding
+from ..result_types import Finding
+from .findings import finding
 
-_OWN_CODES = {64: "xid_remap_failed", xids.OFF_THE_BUS: "lost"}
+_XID_CODES = {64: "xid_remap_failed", xids.OFF_THE_BUS: "lost"}
 
 
 def judge_event(
     event: Event, xids_last_time: Collection[int] = (), xid_classes: Mapping[int, Action] | None = None
 ) -> Finding | None:
-    """Return None for an event that says nothing against the card."""
+    """Return the finding for an event, or None if it says nothing against the card."""
     kind, code, action = event["kind"], event["code"], classify(event, xid_classes or {})
     count = event["count"]
     message = f"The kernel logged {'once' if count == 1 else f'{count} times'}: {event['line'].rstrip('.')}."
@@ -39,14 +40,14 @@ def _judge_xid(code: int, action: Action | None, message: str, is_overridden: bo
     if action is None:
         return finding("xid_unknown", message)
     if action not in HARMLESS:
-        return finding(_OWN_CODES.get(code, "xid"), message)
+        return finding(_XID_CODES.get(code, "xid"), message)
     if code in xids.FAILS_A_BURN and not is_overridden:
         return finding("xid", f"{message} That fails a burn: {xids.FAILS_A_BURN[code]}.")
     if code in xids.WARNS_IN_A_BURN and not is_overridden:
-        return finding("xid_minor", f"{message} That counts in a burn: {xids.WARNS_IN_A_BURN[code]}.", xid=code)
+        return {**finding("xid_minor", f"{message} That counts in a burn: {xids.WARNS_IN_A_BURN[code]}."), "xid": code}
     if action == "ignore":
         return None
     # Such an Xid is usually a program's fault. Twice on one card, under a load that others bear, it is not.
     if is_repeat and not is_overridden:
-        return finding("xid_repeated", f"As in its last burn. {message}", xid=code)
-    return finding("xid_minor", message, xid=code)
+        return {**finding("xid_repeated", f"As in its last burn. {message}"), "xid": code}
+    return {**finding("xid_minor", message), "xid": code}

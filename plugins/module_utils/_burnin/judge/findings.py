@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
-Finding = dict[str, Any]
+from ..._records import Verdict
+from ..result_types import Finding, Judged
 
 _BEST_TO_WORST = ("pass", "warn", "error", "fail")
 _RETEST = "Reset the card and burn it again. If it repeats, return the card with this result."
@@ -13,7 +13,7 @@ _SETUP = "Correct the setup and burn again; the job's logs say more. This is no 
 _COOLING = "Check cooling and power, then burn again."
 _SEATING = "Power the node off, check the card's seating, power and cooling, and burn again."
 
-_CODES = {
+_CODES: dict[str, tuple[Verdict, str]] = {
     "miscompare": ("fail", _RETEST),
     "worker_died": ("fail", _RETEST),
     "hung": ("fail", _RETEST),
@@ -64,7 +64,7 @@ _CODES = {
     "ecc_corrected": ("warn", "Burn again, and watch whether the count grows."),
     "pcie_replays": ("warn", "Reseat the card if it repeats."),
     "link_degraded": ("warn", "Reseat the card, unless the slot is known to be narrower or slower."),
-    "power_capped": ("warn", "Give like cards the same power limit, and burn again."),
+    "power_capped": ("warn", "Give peers the same power limit, and burn again."),
     "degraded": ("warn", "Follow the message."),
     "xid_minor": ("warn", "Burn again. If it repeats on this card, treat it as failed."),
     "fabric_event": ("warn", "Burn again, and watch whether it repeats."),
@@ -76,9 +76,9 @@ _CODES = {
 }
 
 
-def finding(code: str, message: str, **details: Any) -> Finding:
+def finding(code: str, message: str) -> Finding:
     verdict, next_step = _CODES[code]
-    return {"code": code, "verdict": verdict, "message": message, "next_step": next_step, **details}
+    return {"code": code, "verdict": verdict, "message": message, "next_step": next_step}
 
 
 def is_new_failure(reason: Finding) -> bool:
@@ -86,18 +86,19 @@ def is_new_failure(reason: Finding) -> bool:
 
 
 def set_aside(reason: Finding) -> Finding:
-    """A failure that so many nodes share that it says nothing of this one."""
+    """Turn a new failure into an error, as so many nodes share it that it says nothing of this one."""
     if not is_new_failure(reason):
         return reason
     next_step = "Too many nodes failed for it to be the hardware. Correct the setup, and burn again."
     return {**reason, "verdict": "error", "next_step": next_step}
 
 
-def severity(verdict: str) -> int:
+def severity(verdict: Verdict) -> int:
     return _BEST_TO_WORST.index(verdict)
 
 
-def judged(findings: Iterable[Finding]) -> dict[str, Any]:
+def judged(findings: Iterable[Finding]) -> Judged:
     reasons = sorted(findings, key=lambda each: -severity(each["verdict"]))
-    first = reasons[0] if reasons else {"verdict": "pass", "next_step": None}
-    return {"verdict": first["verdict"], "reasons": reasons, "next_step": first["next_step"]}
+    if not reasons:
+        return {"verdict": "pass", "reasons": [], "next_step": None}
+    return {"verdict": reasons[0]["verdict"], "reasons": reasons, "next_step": reasons[0]["next_step"]}

@@ -2,41 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
 
 from ..._hardware.health import HARDWARE_SLOWDOWNS
+from ..._records import Card
+from ..evidence_types import Quantity, Telemetry
+from ..result_types import Finding
 from ..telemetry import OVER_LIMIT
-from .findings import Finding, finding
-from .work import Record
+from .findings import finding
+
+_SensorName = Literal["core", "memory", "hotspot"]
+_Slowdown = Literal["sw_thermal", "hw_thermal", "hw_power_brake"]
 
 USUAL_CORE_LIMIT_C = 90
 _FAILING_SHARE, _FAILING_SAMPLES = 0.25, 3
 _NOTICEABLE_SHARE = 0.01
+_HARDWARE_CAUSES: dict[_Slowdown, str] = {"hw_power_brake": "the power brake", "hw_thermal": "heat"}
 
 
 class Sensor(NamedTuple):
-    reading: str
+    reading: Quantity
     subject: str
     usual_limit_c: int  # for a card whose driver gives none
 
 
-SENSORS = {
+SENSORS: dict[_SensorName, Sensor] = {
     "core": Sensor("temperature_c", "It", USUAL_CORE_LIMIT_C),
     "memory": Sensor("memory_temperature_c", "Its memory", 95),
     "hotspot": Sensor("hotspot_temperature_c", "Its hottest spot", 110),
 }
 
 
-def limit(card: Record, sensor: str, max_temperature: int | None) -> int:
+def limit(card: Card | None, sensor: _SensorName, max_temperature: int | None) -> int:
     """Return a sensor's limit. `max_temperature` is the user's, and is for the core."""
-    own = card.get("temperature_limits") or {}
+    limits = card.get("temperature_limits") if card else None
+    reported = limits.get(sensor) if limits else None
     if sensor == "core":
-        return int(max_temperature or own.get("core") or own.get("slowdown") or USUAL_CORE_LIMIT_C)
-    return int(own.get(sensor) or SENSORS[sensor].usual_limit_c)
+        return int(max_temperature or reported or (limits.get("slowdown") if limits else None) or USUAL_CORE_LIMIT_C)
+    return int(reported or SENSORS[sensor].usual_limit_c)
 
 
-def overheating(card: Record, peaks: Record, max_temperature: int | None) -> Iterator[str]:
+def overheating(card: Card, peaks: Mapping[Quantity, float], max_temperature: int | None) -> Iterator[str]:
     """Describe each sensor that has passed its limit."""
     for name, sensor in SENSORS.items():
         if name == "core" and max_temperature is None and OVER_LIMIT in peaks:  # the driver's own word, for any sensor
@@ -50,7 +57,7 @@ def overheating(card: Record, peaks: Record, max_temperature: int | None) -> Ite
             yield f"{sensor.subject} reached {peak} C; the limit is {allowed} C."
 
 
-def judge_samples(card: Record, summary: Record, max_temperature: int | None) -> Iterator[Finding]:
+def judge_samples(card: Card, summary: Telemetry, max_temperature: int | None) -> Iterator[Finding]:
     yield from (finding("overheated", message) for message in overheating(card, summary["max"], max_temperature))
     # The driver also shows the bare hw_slowdown for a moment when the clocks change.
     hardware = [
@@ -69,16 +76,23 @@ def judge_samples(card: Record, summary: Record, max_temperature: int | None) ->
         )
 
 
-def judge_counters(before: Record, after: Record, summary: Record, seconds: float) -> Iterator[Finding]:
+def _slowed_s(before: Card, after: Card | None, cause: _Slowdown) -> float:
+    """Return for how long the driver has counted a slowdown between two readings, or 0 if it does not count."""
+    old, new = before.get("slowdown_us"), after.get("slowdown_us") if after else None
+    start, end = (old.get(cause), new.get(cause)) if old and new else (None, None)
+    return 0 if start is None or end is None else (end - start) / 1e6
+
+
+def judge_counters(before: Card, after: Card | None, summary: Telemetry, seconds: float) -> Iterator[Finding]:
     """Judge the time that the driver has counted as throttled, which covers the moments between samples too."""
-    old, new = (card.get("slowdown_us") or {} for card in (before, after))
-    spent = {name: (new[name] - old[name]) / 1e6 for name in old if None not in (old[name], new.get(name))}
-    for name, cause in (("hw_power_brake", "the power brake"), ("hw_thermal", "heat")):
-        if spent.get(name, 0) > 0 and f"{name}_slowdown" not in summary["throttled"]:
-            yield finding("hardware_slowdown", f"The hardware cut its clocks for {spent[name]:.3g} s, by {cause}.")
-    share = spent.get("sw_thermal", 0) / max(1, seconds)
+    for name, cause in _HARDWARE_CAUSES.items():
+        spent = _slowed_s(before, after, name)
+        if spent > 0 and f"{name}_slowdown" not in summary["throttled"]:
+            yield finding("hardware_slowdown", f"The hardware cut its clocks for {spent:.3g} s, by {cause}.")
+    spent = _slowed_s(before, after, "sw_thermal")
+    share = spent / max(1, seconds)
     if share > _NOTICEABLE_SHARE and "sw_thermal_slowdown" not in summary["throttled"]:
         yield finding(
             "throttled" if share > _FAILING_SHARE else "thermal_slowdown",
-            f"The driver cut its clocks for heat during {spent['sw_thermal']:.0f} s of {seconds:.0f} s.",
+            f"The driver cut its clocks for heat during {spent:.0f} s of {seconds:.0f} s.",
         )

@@ -3,40 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
 
+from ..evidence_types import Load, Readings, Run
+from ..job_types import Stage
+from ..result_types import Finding
 from ..telemetry import is_busy
-from .findings import Finding, finding
-from .work import Record
+from .findings import finding
 
 _LIGHT_SHARE, _LIGHT_SHARE_IF_CAPPED = 0.5, 0.3  # of the power limit
 _LEAST_SAMPLES = 3
-
-
-class Load(TypedDict):
-    """The sums of a card's samples during one stage."""
-
-    utilization_samples: int
-    busy_samples: int
-    power_samples: int
-    power_sum_w: float
-    capped_samples: int
 
 
 def empty() -> Load:
     return Load(utilization_samples=0, busy_samples=0, power_samples=0, power_sum_w=0, capped_samples=0)
 
 
-def add(load: Load, readings: Record) -> None:
+def add(load: Load, readings: Readings) -> None:
     load["utilization_samples"] += readings.get("utilization_percent") is not None
     load["busy_samples"] += is_busy(readings)
     load["capped_samples"] += "sw_power_cap" in (readings.get("throttle_reasons") or ())
-    if readings.get("power_w") is not None:
+    if (power_w := readings.get("power_w")) is not None:
         load["power_samples"] += 1
-        load["power_sum_w"] = round(load["power_sum_w"] + readings["power_w"], 2)
+        load["power_sum_w"] = round(load["power_sum_w"] + power_w, 2)
 
 
-def of_runs(runs: Sequence[tuple[Record, Record]]) -> list[Load]:
+def of_runs(runs: Sequence[tuple[Stage, Run]]) -> list[Load]:
     """Return the loads of the stages that kept the card at work. Older jobs stored none."""
     return [
         run["load"]

@@ -1,16 +1,17 @@
-"""Comparing a card's rates with those of like cards: in its node, in the fleet, and with fixed minimums."""
+"""Comparing a card's rates with those of its peers: in its node, in the fleet, and with fixed minimums."""
 
 from __future__ import annotations
 
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._node.verdicts import place
-from .findings import Finding, finding
+from ..evidence_types import Evidence
+from ..job_types import JobSpec, Thresholds
+from ..result_types import Finding
+from .findings import finding
 from .work import rate
-
-Record = Mapping[str, Any]
 
 LEAST_PEERS = 3
 SHARED = "busbw_gbps"
@@ -29,7 +30,7 @@ class Measure(NamedTuple):
     group: str  # the same for cards that should reach the same value
 
 
-def measures(job: Record, evidence: Record, position: int) -> list[Measure]:
+def measures(job: JobSpec, evidence: Evidence, position: int) -> list[Measure]:
     card, found = job["cards"][position], []
     for number, run in evidence["cards"][position]["runs"].items():
         stage, work = job["stages"][int(number)], run["work"]
@@ -48,47 +49,63 @@ def measures(job: Record, evidence: Record, position: int) -> list[Measure]:
 
 
 def _groups(of_cards: Iterable[Iterable[Measure]]) -> dict[str, list[float]]:
-    """Those that have enough cards. A card counts once, and among its own peers."""
+    """Return the values of each group that has enough cards. A card counts once, and among its own peers."""
     groups: dict[str, list[float]] = {}
-    for own in of_cards:
-        for group, value in {measure.group: measure.value for measure in own}.items():
+    for card in of_cards:
+        for group, value in {measure.group: measure.value for measure in card}.items():
             groups.setdefault(group, []).append(value)
     return {group: values for group, values in groups.items() if len(values) >= LEAST_PEERS}
 
 
 def medians(of_cards: Iterable[Iterable[Measure]]) -> dict[str, float]:
-    groups = _groups([each for each in own if each.name != SHARED] for own in of_cards)
+    groups = _groups([each for each in card if each.name != SHARED] for card in of_cards)
     return {group: statistics.median(values) for group, values in groups.items()}
 
 
 def fleet_groups(of_nodes: Sequence[Sequence[Sequence[Measure]]]) -> dict[str, list[float]]:
-    """A node's cards share one all-reduce, so for that a node counts once."""
-    own = ([each for each in card if each.name != SHARED] for node in of_nodes for card in node)
+    """Return the values of each group in the fleet. A node's cards share one all-reduce, which counts once."""
+    of_cards = ([each for each in card if each.name != SHARED] for node in of_nodes for card in node)
     shared = ([each for card in node for each in card if each.name == SHARED] for node in of_nodes)
-    return {**_groups(own), **_groups(shared)}
+    return {**_groups(of_cards), **_groups(shared)}
 
 
-def judge_measure(measure: Measure, in_node: Record, in_fleet: Record, thresholds: Record) -> Iterator[Finding]:
+def minimum(name: str, thresholds: Thresholds) -> float:
+    """Return the least value that the thresholds allow for a measure, or 0."""
+    minimums = {
+        "gflops": thresholds.get("min_gflops", 0),
+        "host_gbps": thresholds.get("min_host_gbps", 0),
+        "busbw_gbps": thresholds.get("min_busbw_gbps", 0),
+    }
+    return minimums.get(name, 0)
+
+
+def judge_measure(
+    measure: Measure, in_node: Mapping[str, float], in_fleet: Mapping[str, float], thresholds: Thresholds
+) -> Iterator[Finding]:
     (what, unit), is_rate = _WORDS[measure.name], measure.name.endswith("gflops")
     share = 1 - thresholds["slow_percent" if is_rate else "bandwidth_percent"] / 100
     said = f"Its {what} with {measure.test.split()[0]} was {measure.value:g} {unit}"
     for code, where, known in (("slow", "this node", in_node), ("slow_in_fleet", "the fleet", in_fleet)):
         median = known.get(measure.group, 0)
         if measure.value < median * share:
-            message = f"{said}; the median of like cards in {where} is {median:g}."
-            yield finding(code if is_rate else "low_bandwidth", message, test=measure.test, floor=median * share)
+            message = f"{said}; the median of its peers in {where} is {median:g}."
+            yield {
+                **finding(code if is_rate else "low_bandwidth", message),
+                "test": measure.test,
+                "floor": median * share,
+            }
             break
-    least = thresholds.get(f"min_{measure.name}", 0)
+    least = minimum(measure.name, thresholds)
     if measure.value < least:
-        yield finding("below_minimum", f"{said}; the least is {least:g}.", test=measure.test, floor=least)
+        yield {**finding("below_minimum", f"{said}; the least is {least:g}."), "test": measure.test, "floor": least}
 
 
-def alike(job: Record, position: int) -> list[int]:
+def alike(job: JobSpec, position: int) -> list[int]:
     """Return the positions of a card and its peers."""
     return [n for n, other in enumerate(job["cards"]) if other["product"] == job["cards"][position]["product"]]
 
 
-def peak_temperature(job: Record, evidence: Record, position: int) -> Measure | None:
+def peak_temperature(job: JobSpec, evidence: Evidence, position: int) -> Measure | None:
     """Return a card's peak, in one group with the cards in the same position of other such servers."""
     card, summary = job["cards"][position], evidence["cards"][position]["telemetry"]
     if not summary["samples"]:  # an idle card is cool for no merit
@@ -99,20 +116,20 @@ def peak_temperature(job: Record, evidence: Record, position: int) -> Measure | 
 
 
 def judge_conditions(
-    job: Record, evidence: Record, position: int, hotter_c: float, in_fleet: Record
+    job: JobSpec, evidence: Evidence, position: int, hotter_c: float, in_fleet: Mapping[str, float]
 ) -> Iterator[Finding]:
     card = job["cards"][position]
     highest = max(job["cards"][n]["power_limit_w"] or 0 for n in alike(job, position))
     if card["power_limit_w"] and card["power_limit_w"] < highest:
         yield finding("power_capped", f"Its power limit is {card['power_limit_w']:g} W; its peers have {highest:g} W.")
-    own = peak_temperature(job, evidence, position)
-    if own is None:
+    peak = peak_temperature(job, evidence, position)
+    if peak is None:
         return
     # Cards downstream in the airflow run hotter by design, so the same position in other nodes is the fairer peer.
-    usual, whose = in_fleet.get(own.group), "the cards in the same position of other nodes"
+    usual, whose = in_fleet.get(peak.group), "the cards in the same position of other nodes"
     if usual is None:
         summaries = [evidence["cards"][n]["telemetry"] for n in alike(job, position) if n != position]
         peaks = [each["max"]["temperature_c"] for each in summaries if each["samples"]]
         usual, whose = statistics.median(peaks) if peaks else None, "its peers in this node"
-    if usual is not None and own.value >= usual + hotter_c:
-        yield finding("runs_hot", f"It reached {own.value:g} C, and {whose} {usual:g} C.")
+    if usual is not None and peak.value >= usual + hotter_c:
+        yield finding("runs_hot", f"It reached {peak.value:g} C, and {whose} {usual:g} C.")

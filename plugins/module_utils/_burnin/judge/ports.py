@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..._hardware.host import inactive_ports, port_name
-from ..._hardware.records import Section
+from ..._records import RdmaPort
 from ..._wording import listed
-from .findings import Finding, finding
+from ..result_types import Finding
+from .findings import finding
 
 
-def judge_ports(before: Sequence[Section], after: Sequence[Section] | None, expected: int | None) -> Iterator[Finding]:
-    """`after` is None when the ports were not read after the burn."""
+def judge_ports(
+    before: Sequence[RdmaPort], after: Sequence[RdmaPort] | None, expected: int | None
+) -> Iterator[Finding]:
+    """Judge the ports. `after` is None when they were not read after the burn."""
     ports = before if after is None else after
     active, inactive = [port for port in ports if port["state"] == "active"], listed(inactive_ports(ports))
     infiniband = [port for port in ports if port["type"] == "infiniband"]

@@ -1,33 +1,35 @@
-"""A failure stands until a burn at least as demanding has passed. It leaves a debt, which says what that takes."""
+"""A failure stands until a burn at least as demanding has passed. Its retest requirement says what that takes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
+from ..._node.ledger_types import Memory, NeededStage, Needs, Requirement
+from ..._records import Card
 from ..engines.interface import memory_text
+from ..evidence_types import KernelEvidence, StoredWork
+from ..job_types import JobSpec, Stage
+from ..result_types import Finding
 from . import heat
-from .findings import Finding, finding, is_new_failure
-
-Record = Mapping[str, Any]
+from .findings import finding, is_new_failure
 
 # Faults that may show only while the neighbours draw power and give off heat.
 _OF_A_FULL_NODE = frozenset(("overheated", "hardware_slowdown", "throttled", "lost"))
 _OF_HEAT_OR_POWER = _OF_A_FULL_NODE | {"rebooted"}
-_SAME, _AT_LEAST = ("engine", "part", "precision"), ("duration", "level")
 
 
 class Burn(NamedTuple):
     """What a job asked of one card, or of the whole node."""
 
-    job: Record
-    stages: Sequence[Record]
+    job: JobSpec
+    stages: Sequence[Stage]
     reached: Mapping[str, float]  # the lowest value of each test
-    kernel: Record
-    works: Sequence[Record]
+    kernel: KernelEvidence
+    works: Sequence[StoredWork]
     power_limit_w: float | None  # the lowest
     is_light: bool = False
-    card: Record | None = None  # None for the node
+    card: Card | None = None  # None for the node
 
     @property
     def is_node(self) -> bool:
@@ -35,41 +37,43 @@ class Burn(NamedTuple):
 
     @property
     def temperature_limit(self) -> int:
-        return heat.limit(self.card or {}, "core", self.job["settings"]["max_temperature"])
+        return heat.limit(self.card, "core", self.job["settings"]["max_temperature"])
 
-    def tests(self, outcome: str) -> set[str]:
+    def tests(self, outcome: Literal["passed", "failed"]) -> set[str]:
         return {name for work in self.works for name in work.get(outcome, ())}
 
 
 def carry(
-    debts: Sequence[Record], burn: Burn, reasons: Sequence[Finding], may_pay: bool
-) -> tuple[list[Finding], list[Record]]:
-    """The findings for the debts that this burn leaves unpaid, and all debts from now on."""
-    clean = may_pay and all(reason["verdict"] == "warn" for reason in reasons)
-    unpaid, findings = [], []
-    for debt in debts:
-        lacking = "; ".join(_lacking(debt, burn))
+    requirements: Sequence[Requirement], burn: Burn, reasons: Sequence[Finding], may_clear: bool
+) -> tuple[list[Finding], list[Requirement]]:
+    """Return the findings for the retest requirements that this burn does not meet, and all that stand from now on."""
+    clean = may_clear and all(reason["verdict"] == "warn" for reason in reasons)
+    unmet: list[Requirement] = []
+    findings: list[Finding] = []
+    for requirement in requirements:
+        lacking = "; ".join(_lacking(requirement, burn))
         if lacking or not clean:
-            unpaid.append(debt)
+            unmet.append(requirement)
             needs = f" To clear that, a burn needs: {lacking}." if lacking else ""
-            when = f"In job {debt['job_id']}" if debt["job_id"] else "Since its last burn"
-            message = f"{when}: {debt['reason']}{needs}"
-            findings.append({**finding("failed_before", message), "verdict": debt["verdict"]})
+            when = f"In job {requirement['job_id']}" if requirement["job_id"] else "Since its last burn"
+            message = f"{when}: {requirement['reason']}{needs}"
+            findings.append({**finding("failed_before", message), "verdict": requirement["verdict"]})
     failures = [reason for reason in reasons if is_new_failure(reason)]
     if failures:
-        new = _debt(burn, failures)
-        unpaid = [*(debt for debt in unpaid if (debt["needs"], debt["verdict"]) != (new["needs"], new["verdict"])), new]
-    return findings, unpaid
+        new = _new_requirement(burn, failures)
+        unmet = [*(each for each in unmet if (each["needs"], each["verdict"]) != (new["needs"], new["verdict"])), new]
+    return findings, unmet
 
 
-def _debt(burn: Burn, failures: Sequence[Finding]) -> Record:
+def _new_requirement(burn: Burn, failures: Sequence[Finding]) -> Requirement:
     settings, codes = burn.job["settings"], {failure["code"] for failure in failures}
+    expected_cards = (settings["expected_cards"] or 0) if burn.is_node else 0
     floors: dict[str, float] = {}
     for failure in failures:
         if "floor" in failure and failure["verdict"] == "fail":
             floors[failure["test"]] = max(failure["floor"], floors.get(failure["test"], 0))
-    needs = {
-        "stages": [{name: stage.get(name) for name in (*_SAME, *_AT_LEAST, "memory")} for stage in burn.stages],
+    needs: Needs = {
+        "stages": [_needed(stage) for stage in burn.stages],
         "floors": floors,  # or a slow card would pass by being burned alone
         "max_temperature": burn.temperature_limit if "overheated" in codes else None,
         "is_own_limit": settings["max_temperature"] is None,
@@ -77,16 +81,25 @@ def _debt(burn: Burn, failures: Sequence[Finding]) -> Record:
         "kernel_log": bool(burn.kernel["events"]),
         "tests": sorted(burn.tests("failed")),
         "power_limit_w": burn.power_limit_w,
-        "cards": max(len(burn.job["cards"]), burn.is_node * (settings["expected_cards"] or 0))
-        if burn.is_node or codes & _OF_A_FULL_NODE
-        else 0,
+        "cards": max(len(burn.job["cards"]), expected_cards) if burn.is_node or codes & _OF_A_FULL_NODE else 0,
     }
     first = failures[0]
     return {"job_id": burn.job["job_id"], "verdict": first["verdict"], "reason": first["message"], "needs": needs}
 
 
-def _lacking(debt: Record, burn: Burn) -> Iterator[str]:
-    needs, settings = debt["needs"], burn.job["settings"]
+def _needed(stage: Stage) -> NeededStage:
+    return {
+        "engine": stage["engine"],
+        "part": stage.get("part"),
+        "precision": stage.get("precision"),
+        "duration": stage.get("duration"),
+        "level": stage.get("level"),
+        "memory": stage.get("memory"),
+    }
+
+
+def _lacking(requirement: Requirement, burn: Burn) -> Iterator[str]:
+    needs, settings = requirement["needs"], burn.job["settings"]
     for needed in needs["stages"]:
         if not any(_covers(stage, needed) for stage in burn.stages):
             yield describe(needed)
@@ -109,22 +122,28 @@ def _lacking(debt: Record, burn: Burn) -> Iterator[str]:
         yield f"{needs['cards']} cards at once"
 
 
-def _covers(stage: Record, needed: Record) -> bool:
-    memory = needed["memory"] or {}
+def _covers(stage: Stage, needed: NeededStage) -> bool:
+    memory: Memory = stage.get("memory") or {}
+    needed_memory: Memory = needed["memory"] or {}
     return (
-        all(stage.get(name) == needed[name] for name in _SAME)
-        and all((stage.get(name) or 0) >= (needed[name] or 0) for name in _AT_LEAST)
-        and all((stage.get("memory") or {}).get(unit, 0) >= amount for unit, amount in memory.items())
+        stage["engine"] == needed["engine"]
+        and stage.get("part") == needed["part"]
+        and stage.get("precision") == needed["precision"]
+        and (stage.get("duration") or 0) >= (needed["duration"] or 0)
+        and (stage.get("level") or 0) >= (needed["level"] or 0)
+        and memory.get("percent", 0) >= needed_memory.get("percent", 0)
+        and memory.get("mib", 0) >= needed_memory.get("mib", 0)
     )
 
 
-def describe(stage: Record) -> str:
+def describe(stage: Stage | NeededStage) -> str:
+    level, duration, memory = stage.get("level"), stage.get("duration"), stage.get("memory")
     words = [
         stage["engine"],
         stage.get("part"),
         stage.get("precision"),
-        stage.get("level") and f"at level {stage['level']}",
-        stage.get("duration") and f"for {stage['duration']} s",
-        stage.get("memory") and f"with memory {memory_text(stage['memory'])}",
+        f"at level {level}" if level else None,
+        f"for {duration} s" if duration else None,
+        f"with memory {memory_text(memory)}" if memory else None,
     ]
     return " ".join(filter(None, words))

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..._hardware.kernel_events import Event, name_of
 from ..._hardware.tables.actions import xid_overrides
 from ..._hardware.text import pci_slot
+from ..._node.ledger_types import Requirement
 from ..._node.verdicts import place
+from ..._records import Card
+from ..evidence_types import Evidence, Run, StoredWork
+from ..job_types import CardHistory, History, JobSpec, Stage, Thresholds
+from ..result_types import CardResult, Finding, Result, Review, Ruling
 from . import heat, load, peers, retest
 from .card import COUNTERS, growth, judge_state, judge_telemetry
 from .events import judge_event
-from .findings import Finding, finding, judged, set_aside
+from .findings import finding, judged, set_aside
 from .ports import judge_ports
 from .work import judge_checks, judge_soak, judge_work
 
-Record = Mapping[str, Any]
-
-_IDENTITY = ("index", "uuid", "serial", "product", "firmware", "power_limit_w")
-_NO_HISTORY: Record = {"debts": [], "xids": [], "serial": None}
+_NO_HISTORY: CardHistory = {"key": "", "debts": [], "xids": [], "serial": None}
 
 
-def judge(job: Record, evidence: Record, review: Record | None = None) -> dict[str, Any]:
-    """`review` has what was decided after the burn: other `thresholds`, the fleet's `medians`, `setup_suspected`."""
+def judge(job: JobSpec, evidence: Evidence, review: Review | None = None) -> Result:
+    """Judge a job's cards and its node. `review` has what was decided after the burn."""
     return _Judge(job, evidence, review or {}).result()
 
 
-def _slot(card: Record) -> str:
+def _slot(card: Card) -> str:
     return pci_slot(card["pci"]["address"])
 
 
@@ -36,64 +37,70 @@ def _lowest(measures: Iterable[peers.Measure]) -> dict[str, float]:
 
 
 class _Judge:
-    def __init__(self, job: Record, evidence: Record, review: Record) -> None:
+    def __init__(self, job: JobSpec, evidence: Evidence, review: Review) -> None:
         self._job, self._evidence, self._review = job, evidence, review
-        self._thresholds = {**job["settings"]["thresholds"], **review.get("thresholds", {})}
+        self._thresholds: Thresholds = {**job["settings"]["thresholds"], **review.get("thresholds", {})}
         self._positions = range(len(job["cards"]))
         self._measures = [peers.measures(job, evidence, position) for position in self._positions]
         self._in_node, self._in_fleet = peers.medians(self._measures), review.get("medians", {})
-        self._shared = sorted({each for own in self._measures for each in own if each.name == peers.SHARED})
-        self._history = job["history"] or {"cards": [_NO_HISTORY] * len(job["cards"]), "debts": [], "vanished": []}
-        self._after = {place(card): card for card in (evidence["after"] or {}).get("devices", ())}
+        self._shared = sorted({each for of_card in self._measures for each in of_card if each.name == peers.SHARED})
+        self._history: History = job["history"] or {
+            "burn": 0,
+            "cards": [_NO_HISTORY] * len(job["cards"]),
+            "debts": [],
+            "vanished": [],
+        }
+        after = evidence["after"]
+        self._after = {place(card): card for card in after.get("devices", ())} if after else {}
         self._xid_classes = xid_overrides(job.get("discovery", {}).get("xid_classes"))
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Result:
         cards = [self._card(position) for position in self._positions]
         power = min(filter(None, (card["power_limit_w"] for card in cards)), default=None)
         kernel, stages = self._evidence["kernel"], self._job["stages"]
         is_light = any(reason["code"] == "light_load" for card in cards for reason in card["reasons"])
         burn = retest.Burn(self._job, stages, _lowest(self._shared), kernel, self._works(), power, is_light)
-        # The node's own debts are paid only by a burn in which its cards did their work.
+        # The node's retest requirements are met only by a burn in which its cards did their work.
         verdicts = {
             reason["verdict"] for card in cards for reason in card["reasons"] if reason["code"] != "failed_before"
         }
-        own = self._settled(list(self._node_findings()), self._history["debts"], burn, verdicts <= {"warn"})
-        overall = judged([*own["reasons"], *(reason for card in cards for reason in card["reasons"])])
+        of_node = self._ruling(list(self._node_findings()), self._history["debts"], burn, verdicts <= {"warn"})
+        overall = judged([*of_node["reasons"], *(reason for card in cards for reason in card["reasons"])])
         return {
             **overall,
-            "reasons": own["reasons"],
-            "debts": own["debts"],
+            "reasons": of_node["reasons"],
+            "debts": of_node["debts"],
             "cards": cards,
             "unchecked": list(dict.fromkeys(self._unchecked())),
             "ignored_events": list(self._ignored_events()),
             "thresholds": self._thresholds,
         }
 
-    def _settled(
-        self, reasons: list[Finding], debts: Sequence[Record], burn: retest.Burn, may_pay: bool = True
-    ) -> dict[str, Any]:
+    def _ruling(
+        self, reasons: list[Finding], requirements: Sequence[Requirement], burn: retest.Burn, may_clear: bool = True
+    ) -> Ruling:
         if self._review.get("setup_suspected"):
             reasons = list(map(set_aside, reasons))
-        standing, debts = retest.carry(debts, burn, reasons, may_pay)
-        return {**judged([*reasons, *standing]), "debts": debts}
+        unmet, remaining = retest.carry(requirements, burn, reasons, may_clear)
+        return {**judged([*reasons, *unmet]), "debts": remaining}
 
-    def _runs(self, position: int) -> list[tuple[Record, Record]]:
+    def _runs(self, position: int) -> list[tuple[Stage, Run]]:
         runs = self._evidence["cards"][position]["runs"]
-        never = {"work": None, "ending": "the burn had ended before"}
+        never: Run = {"work": None, "ending": "the burn had ended before"}
         return [
             (stage, runs.get(str(number), never))
             for number, stage in enumerate(self._job["stages"])
             if position in stage["cards"]
         ]
 
-    def _card(self, position: int) -> dict[str, Any]:
+    def _card(self, position: int) -> CardResult:
         before, history, measures = (
             self._job["cards"][position],
             self._history["cards"][position],
             self._measures[position],
         )
         works = [run["work"] for _stage, run in self._runs(position) if run["work"]]
-        # A card that could not be burned owes what the others of its vendor went through.
+        # A card that could not be burned must be retested with what the others of its vendor went through.
         stages = [stage for stage, _run in self._runs(position)] or [
             stage for stage in self._job["stages"] if stage["vendor"] == before["vendor"]
         ]
@@ -101,15 +108,28 @@ class _Judge:
         is_light, kernel = load.is_light(loads, power), self._evidence["kernel"]
         burn = retest.Burn(self._job, stages, _lowest(measures), kernel, works, power, is_light, before)
         return {
-            **{name: before[name] for name in _IDENTITY},
+            "index": before["index"],
+            "uuid": before["uuid"],
             "serial": before["serial"] or history["serial"],
+            "product": before["product"],
+            "firmware": before["firmware"],
+            "power_limit_w": before["power_limit_w"],
             "pci_address": before["pci"]["address"],
             "place": place(before),
-            **self._settled(list(self._card_findings(position)), history["debts"], burn),
+            **self._ruling(list(self._card_findings(position)), history["debts"], burn),
             "gflops": next((each.value for each in measures if each.name == "gflops"), None),
             "errors": sum(work["errors"] for work in works) if works else None,
             "power_share": load.power_share(loads, power),
-            "measures": [{**each._asdict(), "median": self._median(each)} for each in measures],
+            "measures": [
+                {
+                    "name": each.name,
+                    "value": each.value,
+                    "test": each.test,
+                    "group": each.group,
+                    "median": self._median(each),
+                }
+                for each in measures
+            ],
             "max": self._evidence["cards"][position]["telemetry"]["max"],
         }
 
@@ -119,8 +139,8 @@ class _Judge:
     def _card_findings(self, position: int) -> Iterator[Finding]:
         job, evidence, runs = self._job, self._evidence, self._runs(position)
         before, last_xids = job["cards"][position], self._history["cards"][position]["xids"]
-        own_events = [each for each in evidence["kernel"]["events"] if each["slot"] == _slot(before)]
-        yield from self._event_findings(own_events, last_xids)
+        card_events = [each for each in evidence["kernel"]["events"] if each["slot"] == _slot(before)]
+        yield from self._event_findings(card_events, last_xids)
         for stage, run in runs:
             yield from self._run_findings(stage, run)
         if not any(run["work"] for _stage, run in runs):
@@ -142,8 +162,8 @@ class _Judge:
         # A card that is missing from a bus which could not be read is not known to be gone.
         if after or (evidence["after"] and evidence["after"]["nvswitches"] is not None):
             seconds = sum(run.get("seconds", 0) for _stage, run in runs)
-            yield from judge_state(before, after, seconds, evidence["kernel"]["whole"] or bool(own_events))
-            yield from heat.judge_counters(before, after or {}, summary, seconds)
+            yield from judge_state(before, after, seconds, evidence["kernel"]["whole"] or bool(card_events))
+            yield from heat.judge_counters(before, after, summary, seconds)
         else:
             yield finding("unobserved", "It was not read after the burn.")
 
@@ -159,20 +179,21 @@ class _Judge:
         for measure in measures:
             yield from peers.judge_measure(measure, self._in_node, self._in_fleet, self._thresholds)
 
-    def _run_findings(self, stage: Record, run: Record) -> Iterator[Finding]:
-        if run["work"] is None:
+    def _run_findings(self, stage: Stage, run: Run) -> Iterator[Finding]:
+        work = run["work"]
+        if work is None:
             yield finding("not_run", f"{stage['engine']} did not run on it: {run['ending']}.")
             return
-        for code, message in run["work"]["findings"]:
+        for code, message in work["findings"]:
             yield finding("not_singled_out" if code == "node_check_failed" else code, message)
         if stage["kind"] == "load":
-            yield from judge_work(run, stage["duration"], self._thresholds)
+            yield from judge_work(work, run, stage["duration"], self._thresholds)
         elif stage["kind"] == "soak":
-            yield from judge_soak(run, stage["duration"])
+            yield from judge_soak(work, run, stage["duration"])
         else:
-            yield from judge_checks(run)
+            yield from judge_checks(work, run)
 
-    def _works(self) -> list[Record]:
+    def _works(self) -> list[StoredWork]:
         return [run["work"] for seen in self._evidence["cards"] for run in seen["runs"].values() if run["work"]]
 
     def _node_findings(self) -> Iterator[Finding]:
@@ -193,7 +214,7 @@ class _Judge:
             yield finding("evidence_lost", f"Logs or telemetry could not be written: {evidence['storage_error']}")
         known = {*map(_slot, job["cards"]), *map(pci_slot, job["left_out"])}
         yield from self._event_findings(event for event in evidence["kernel"]["events"] if event["slot"] not in known)
-        after = (evidence["after"] or {}).get("rdma_ports")
+        after = evidence["after"].get("rdma_ports") if evidence["after"] else None
         yield from judge_ports(job["rdma_ports"], after, job["settings"].get("expected_rdma_ports"))
         for each in job.get("host_findings", ()):
             if each["code"] == "upstream_link_narrow" and not job["host"]["guest"]:  # a guest's is judged by card
@@ -236,17 +257,17 @@ class _Judge:
     def _unmeasured(self) -> Iterator[str]:
         alone = [
             place(card)
-            for card, own in zip(self._job["cards"], self._measures)
-            if not any(each.name == "gflops" and self._median(each) for each in own)
+            for card, of_card in zip(self._job["cards"], self._measures)
+            if not any(each.name == "gflops" and self._median(each) for each in of_card)
         ]
         if alone:
-            yield f"the speed of {', '.join(alone)}, for want of {peers.LEAST_PEERS} like cards with a measured rate"
+            yield f"the speed of {', '.join(alone)}, for want of {peers.LEAST_PEERS} peers with a measured rate"
         if not all(seen["telemetry"]["min_busy"].get("link_width") for seen in self._evidence["cards"] if seen["runs"]):
             yield "the PCIe link under load, of some cards"
-        names = {each.name for own in self._measures for each in own}
+        names = {each.name for of_card in self._measures for each in of_card}
         for name, what in (("host_gbps", "from the host"), ("busbw_gbps", "between cards")):
-            compared = any(each.name == name and self._median(each) for own in self._measures for each in own)
-            if not (name in names and (compared or self._thresholds[f"min_{name}"])):
+            compared = any(each.name == name and self._median(each) for of_card in self._measures for each in of_card)
+            if not (name in names and (compared or peers.minimum(name, self._thresholds))):
                 yield f"the bandwidth {what}" + (
                     ", which was measured and compared with nothing" if name in names else ""
                 )

@@ -7,10 +7,10 @@ import os
 import select
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._errors import FleetError
 from ..._hardware.discover import discover
@@ -18,10 +18,12 @@ from ..._hardware.kernel_log import KernelLog
 from ..._node.verdicts import place
 from .. import formats, telemetry
 from ..engines.registry import ENGINES
+from ..evidence_types import Evidence, Readings, Run, Sample
+from ..job_types import JobSpec, Stage
 from ..judge import heat, load
 from . import live
 from .helpers import Guard, Sampler
-from .jobs import Job, Record
+from .jobs import Job
 from .worker import Worker
 
 _TICK_S = 0.2
@@ -34,11 +36,11 @@ class _Seat(NamedTuple):
 
     worker: Worker
     member: int
-    run: Record
+    run: Run
 
 
 class Burn:
-    def __init__(self, job: Job, spec: Record, on_progress: Callable[[Mapping[str, Any]], None]) -> None:
+    def __init__(self, job: Job, spec: JobSpec, on_progress: Callable[[live.Progress], None]) -> None:
         self._job, self._spec, self._settings, self._on_progress = job, spec, spec["settings"], on_progress
         self._root = Path(spec["root"])
         self._read_facts = partial(discover, self._root, **spec["discovery"])
@@ -53,7 +55,7 @@ class Burn:
         self._last_readings = dict.fromkeys(range(len(spec["cards"])), time.monotonic())
         self.signalled = False
 
-    def carry_out(self) -> Record:
+    def carry_out(self) -> Evidence:
         # Often enough for a short job too, which would otherwise end unobserved.
         interval = min(self._settings["sample_interval"], sum(stage["seconds"] for stage in self._spec["stages"]) / 10)
         sampler = Sampler(lambda: telemetry.sample(self._read_facts(quick=True)), interval)
@@ -73,11 +75,11 @@ class Burn:
         self._kernel.catch_up()
         return self._snapshot()
 
-    def _on_signal(self, *_arguments: Any) -> None:
+    def _on_signal(self, *_arguments: object) -> None:
         self.signalled = True
 
     def _run_stage(self, samples: int) -> str | None:
-        """Returns why the whole job must end, if it must."""
+        """Run the current stage, and return why the whole job must end, if it must."""
         stage, guard = self._spec["stages"][self._number], Guard()
         self._workers, self._seats, self._stage_started = [], {}, time.monotonic()
         reason: str | None = "the runner failed"
@@ -96,9 +98,9 @@ class Burn:
         self._snapshot()
         return reason
 
-    def _start_workers(self, stage: Record, guard: Guard) -> None:
+    def _start_workers(self, stage: Stage, guard: Guard) -> None:
         cards, folder = self._spec["cards"], self._job.folder
-        runs: dict[int, Record] = {
+        runs: dict[int, Run] = {
             position: {"work": None, "samples": 0, "busy_samples": 0, "load": load.empty()}
             for position in stage["cards"]
         }
@@ -114,7 +116,7 @@ class Burn:
                 guard.watch(worker.group)
                 for member, position in enumerate(positions):
                     self._seats[position] = _Seat(worker, member, runs[position])
-                    runs[position].update(log=f"{name}.log", command=list(launch.command))
+                    runs[position].update({"log": f"{name}.log", "command": list(launch.command)})
         except OSError as error:
             for position in runs.keys() - self._seats.keys():
                 runs[position]["ending"] = f"it did not start ({error})"
@@ -140,12 +142,12 @@ class Burn:
         *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
         for line in lines:
             self._append("telemetry.jsonl", line + b"\n")
-            readings = json.loads(line)["cards"]
+            sample: Sample = json.loads(line)
             for position, card in enumerate(self._spec["cards"]):
-                self._take_sample(position, readings.get(place(card), {}))
+                self._take_sample(position, sample["cards"].get(place(card), {}))
         return bool(lines)
 
-    def _take_sample(self, position: int, readings: Record) -> None:
+    def _take_sample(self, position: int, readings: Readings) -> None:
         seat, in_batches = self._seats.get(position), self._spec["stages"][self._number]["kind"] == "load"
         working = bool(seat and not seat.worker.ending and (seat.worker.has_done_work() or not in_batches))
         telemetry.add(self._evidence["cards"][position]["telemetry"], readings, working)
@@ -157,7 +159,7 @@ class Burn:
         if readings.get("temperature_c") is not None:
             self._last_readings[position] = time.monotonic()
 
-    def _reason_to_stop(self, stage: Record) -> str | None:
+    def _reason_to_stop(self, stage: Stage) -> str | None:
         is_too_hot = any(
             any(heat.overheating(card, seen["telemetry"]["max"], self._settings["max_temperature"]))
             for card, seen in zip(self._spec["cards"], self._evidence["cards"])
@@ -174,8 +176,8 @@ class Burn:
         done = sum(seconds[: self._number]) + min(seconds[self._number], time.monotonic() - self._stage_started)
         return float(min(99, 100 * done / sum(seconds)))
 
-    def _progress(self, percent: float) -> Mapping[str, Any]:
-        gpus = []
+    def _progress(self, percent: float) -> live.Progress:
+        gpus: list[live.CardProgress] = []
         for position, (card, seen) in enumerate(zip(self._spec["cards"], self._snapshot()["cards"])):
             works = [run["work"] for run in seen["runs"].values() if run["work"]]
             rates = works[-1]["gflops"] if works and not works[-1]["died"] else []
@@ -189,16 +191,17 @@ class Burn:
             )
         return live.progress_record(self._spec, percent, gpus)
 
-    def _snapshot(self) -> Record:
+    def _snapshot(self) -> Evidence:
         for seat in self._seats.values():
             seat.run.update(seat.worker.record(seat.member))
         self._evidence["kernel"] = self._kernel.record()
         return self._evidence
 
     def _save_progress(self) -> None:
-        """What a reboot would otherwise take with it."""
+        """Store what a reboot would otherwise take with it."""
         try:
-            formats.save(self._job.progress, {**self._snapshot(), "percent": self._percent()})
+            progress: Evidence = {**self._snapshot(), "percent": self._percent()}
+            formats.save(self._job.progress, progress)
         except FleetError as error:
             self._evidence["storage_error"] = str(error)
 

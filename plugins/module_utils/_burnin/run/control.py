@@ -1,4 +1,4 @@
-"""Starting, stopping, judging and removing jobs. `options` are those of burnin_run."""
+"""Starting, stopping, judging and removing jobs."""
 
 from __future__ import annotations
 
@@ -6,25 +6,25 @@ import copy
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._facts import node_state, without_verdicts
 from ..._node import claims, runtime, state
 from ..._node import ledger as ledgers
 from ..._node.stored import NodeState
+from ..._records import Facts, Verdict
 from .. import formats, ledger
 from .. import settings as checks
+from ..job_types import BurnOptions, JobSpec, RunOptions, Settings
+from ..result_types import JobReport, NodeReport, Result, Review, RunAnswer
 from . import planning
-from .jobs import Job, Record, pending_job, plan_of
-
-Options = Mapping[str, Any]
+from .jobs import Job, pending_job, plan_of
 
 
-def ensure(options: Options, check_mode: bool) -> Record:
+def ensure(options: RunOptions, check_mode: bool) -> RunAnswer:
     job = Job.named(Path(options["state_dir"]), options["job_id"])
     if options["state"] == "started":
         return _started(job, options, check_mode)
@@ -47,24 +47,43 @@ def ensure(options: Options, check_mode: bool) -> Record:
     return {"changed": exists if removing else running, "job": None if removing else job.report()}
 
 
-def judged(job: Job, review: Record, check_mode: bool) -> Record:
+def judged(job: Job, review: Review, check_mode: bool) -> RunAnswer:
     spec = formats.load_spec(job.spec)
     if spec is None or job.is_running():
         raise FleetError(f"This node has no ended job {job.folder.name}. List its jobs with burnin_info.")
-    before, result = job.report() or {}, job.outcome(spec, review)
+    before, result = job.existing_report(), job.outcome(spec, review)
     if not check_mode:
         with job.no_burn():
             job.store(spec, result)
-    after = {**before, **{name: result[name] for name in before if name in result}} if check_mode else job.report()
+    after = _foreseen(before, result) if check_mode else job.existing_report()
     changed = _verdicts(before) != _verdicts(result)
-    return {"changed": changed, "job": after, "msg": summary(after or {})}
+    return {"changed": changed, "job": after, "msg": summary(after)}
 
 
-def _verdicts(result: Record) -> list[Any]:
-    return [[(each["code"], each["verdict"]) for each in part["reasons"]] for part in (result, *result["cards"])]
+def _foreseen(before: JobReport, result: Result) -> JobReport:
+    """Return the report as it would be if the result were stored."""
+    after: JobReport = {
+        **before,
+        "verdict": result["verdict"],
+        "reasons": result["reasons"],
+        "next_step": result["next_step"],
+        "cards": result["cards"],
+        "unchecked": result["unchecked"],
+    }
+    # Older results lack these.
+    if "thresholds" in before:
+        after["thresholds"] = result["thresholds"]
+    if "ignored_events" in before:
+        after["ignored_events"] = result["ignored_events"]
+    return after
 
 
-def exists(job: Job, settings: Record, is_clone: bool) -> bool:
+def _verdicts(result: JobReport | Result) -> list[list[tuple[str, Verdict]]]:
+    parts = (result["reasons"], *(card["reasons"] for card in result["cards"]))
+    return [[(each["code"], each["verdict"]) for each in reasons] for reasons in parts]
+
+
+def exists(job: Job, settings: Settings, is_clone: bool) -> bool:
     """Return whether this node has the job. One that came with a cloned disk is not its own."""
     earlier = None if is_clone else formats.load_spec(job.spec)
     differing = earlier and ", ".join(checks.differences(settings, earlier["settings"]))
@@ -75,7 +94,7 @@ def exists(job: Job, settings: Record, is_clone: bool) -> bool:
     return bool(earlier)
 
 
-def _started(job: Job, options: Options, check_mode: bool) -> Record:
+def _started(job: Job, options: RunOptions, check_mode: bool) -> RunAnswer:
     settings = checks.from_options(options)
     # Discovery waits for the driver, so a job is followed without it, unless the job may be another machine's.
     may_be_clone = NodeState(Path(options["root"]), job.state_dir, []).has_clones_ledger()
@@ -97,7 +116,7 @@ def _started(job: Job, options: Options, check_mode: bool) -> Record:
         job.wait()
     if not check_mode:
         job.recover()
-    report = job.report() or {}
+    report = job.existing_report()
     failed = report.get("verdict") in ("fail", "error")
     return {"changed": is_new, "job": report, "failed": failed, "msg": summary(report)}
 
@@ -111,7 +130,7 @@ def refuse_second_burn(job: Job) -> None:
 
 
 @contextmanager
-def prepared(job: Job, spec: Record, facts: Record, options: Options) -> Iterator[list[int]]:
+def prepared(job: Job, spec: JobSpec, facts: Facts, options: BurnOptions) -> Iterator[list[int]]:
     """Write the job, and give the locks that its runner must hold."""
     node = node_state(options, facts)
     unfinished = None if node.has_clones_ledger() else pending_job(job.state_dir)
@@ -154,9 +173,14 @@ def _hold(held: ExitStack, path: Path) -> int:
     return lock
 
 
-def summary(report: Record) -> str:
+def summary(report: JobReport) -> str:
     if report["running"]:
         return f"{report['engine']} is at {report['progress']}%."
+    return verdict_summary(report)
+
+
+def verdict_summary(report: JobReport | NodeReport) -> str:
+    """Describe the verdict of a job that has ended."""
     said = [reason["message"] for reason in report["reasons"][:3]]
     said += [
         f"{card['pci_address']}: {card['verdict']}. {card['reasons'][0]['message']}"

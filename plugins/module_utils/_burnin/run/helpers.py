@@ -7,10 +7,11 @@ import json
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
-from typing import IO, Any
+from collections.abc import Callable
+from typing import IO
 
 from ..._hardware.forks import close_all_but, fork
+from ..evidence_types import Sample
 
 
 class Helper:
@@ -34,7 +35,7 @@ class Helper:
 class Sampler(Helper):
     """Writes a JSON line for each sample. A hung driver may stall it, and not the runner."""
 
-    def __init__(self, sample: Callable[[], Mapping[str, Any]], interval: float) -> None:
+    def __init__(self, sample: Callable[[], Sample], interval: float) -> None:
         def work(pipe: IO[bytes]) -> None:
             while True:
                 started = time.monotonic()

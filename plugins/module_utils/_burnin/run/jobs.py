@@ -8,25 +8,29 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..._errors import FleetError
 from ..._node import ledger as ledgers
 from ..._node import machine, state
 from ..._node.ledger_types import Ledger
 from .. import formats, ledger
+from ..evidence_types import Evidence
+from ..job_types import JobSpec, Plan
 from ..judge.retest import describe
 from ..judge.verdict import judge
+from ..result_types import CardResult, JobReport, JobState, Review, StoredResult
 from ..settings import job_id
 
-Record = dict[str, Any]
 
-
-def plan_of(spec: Record) -> Record:
-    """`seconds` is how long the job usually takes, and `limit` when it has ended at the latest."""
+def plan_of(spec: JobSpec) -> Plan:
     stages = spec["stages"]
     return {
-        **{name: spec[name] for name in ("engine", "notes", "host", "drivers", "settings")},
+        "engine": spec["engine"],
+        "notes": spec["notes"],
+        "host": spec["host"],
+        "drivers": spec["drivers"],
+        "settings": spec["settings"],
         "stages": list(map(describe, stages)),
         "seconds": sum(stage["seconds"] for stage in stages),
         "limit": sum(stage["limit"] + spec["settings"]["grace"] for stage in stages),
@@ -65,43 +69,53 @@ class Job:
         while self.is_running():
             time.sleep(0.2)
 
-    def report(self) -> Record | None:
-        """The job as users see it."""
+    def report(self) -> JobReport | None:
+        """Return the job as the modules show it, or None if there is no such job."""
         running = self.is_running()  # first: the runner writes its result, and only then lets go
         spec = formats.load_spec(self.spec)
         if spec is None:
             return None
-        shown = {**plan_of(spec), "started": spec["started"], "job_id": self.folder.name, "path": str(self.folder)}
+        shown: JobState = {
+            **plan_of(spec),
+            "started": spec["started"],
+            "job_id": self.folder.name,
+            "path": str(self.folder),
+            "running": running,
+            "verdict": None,
+        }
         if running:
-            progress = state.load(self.progress, formats.SCHEMA) or {}
-            return {**shown, "running": True, "progress": int(progress.get("percent", 0)), "verdict": None}
-        result = state.load(self.result, formats.SCHEMA) or self.outcome(spec)
-        hidden = ("schema", "evidence", "review", "debts")
-        shown.update({name: value for name, value in result.items() if name not in hidden}, running=False)
-        shown["cards"] = [{name: card[name] for name in card if name not in hidden} for card in result["cards"]]
-        return shown
+            progress = cast("Evidence | None", state.load(self.progress, formats.SCHEMA))
+            return cast("JobReport", {**shown, "progress": int(progress.get("percent", 0)) if progress else 0})
+        result = formats.load_result(self.result) or self.outcome(spec)
+        # An older result is shown with the keys that it was stored with.
+        return cast("JobReport", {**shown, **_public(result), "cards": [_public(card) for card in result["cards"]]})
 
-    def outcome(self, spec: Record, changes: Record | None = None) -> Record:
-        """The result of a job that has ended, judged anew with `changes` to its review."""
-        stored = state.load(self.result, formats.SCHEMA)
+    def existing_report(self) -> JobReport:
+        """Return the report of a job that is known to have been started."""
+        report = self.report()
+        if report is None:
+            raise FleetError(f"Job {self.folder.name} was removed meanwhile. Run again.")
+        return report
+
+    def outcome(self, spec: JobSpec, changes: Review | None = None) -> StoredResult:
+        """Judge a job that has ended anew, with `changes` to its review."""
+        stored = formats.load_result(self.result)
         evidence = formats.load_evidence(self.result if stored else self.progress)
         evidence = evidence or formats.no_evidence(len(spec["cards"]))
         if not stored:  # the runner died
             now = machine.boot_id(Path(spec["root"]))
             evidence["rebooted"] = bool(now and spec["boot_id"] and now != spec["boot_id"])
             evidence["kernel"]["whole"] = False
-        review = dict((stored or {}).get("review", {}))
-        for name, value in (changes or {}).items():
-            review[name] = {**review.get(name, {}), **value} if isinstance(value, dict) else value
+        review = _merged(stored.get("review", {}) if stored else {}, changes or {})
         return result_of(spec, evidence, stored["ended"] if stored else None, review)
 
-    def store(self, spec: Record, result: Record) -> bool:
+    def store(self, spec: JobSpec, result: StoredResult) -> bool:
         """Write the result, and enter it in the node's ledger. The caller holds the node's burn lock."""
         entered = _readable_ledger(self.state_dir)
         if entered is None:
             return formats.save(self.result, result)
         before = copy.deepcopy(entered)
-        ledger.record(entered, spec, result, state.load(self.result, formats.SCHEMA))
+        ledger.record(entered, spec, result, formats.load_result(self.result))
         has_changed = ledgers.advance(entered, before, time.time())
         # A pending job is entered again from its stored result. A failure that is found late would not be.
         is_first = bool(before["pending"]) and formats.save(self.result, result)
@@ -112,8 +126,8 @@ class Job:
     def recover(self) -> None:
         """Store the result of a runner that died, before a later reboot changes it."""
         spec = formats.load_spec(self.spec)
-        unsettled = not self.result.exists() or pending_job(self.state_dir) == self.folder.name
-        if spec and unsettled and not self.is_running():
+        is_unrecorded = not self.result.exists() or pending_job(self.state_dir) == self.folder.name
+        if spec and is_unrecorded and not self.is_running():
             with contextlib.suppress(FleetError), self.no_burn():  # on a full disk it is judged again next time
                 self.receiver.unlink(missing_ok=True)
                 self.store(spec, self.outcome(spec))
@@ -129,6 +143,21 @@ class Job:
             os.close(lock)
 
 
+def _public(result: StoredResult | CardResult) -> dict[str, object]:
+    return {name: value for name, value in result.items() if name not in ("schema", "evidence", "review", "debts")}
+
+
+def _merged(review: Review, changes: Review) -> Review:
+    merged: Review = {**review, **changes}
+    if "thresholds" in changes:
+        merged["thresholds"] = {**review.get("thresholds", {}), **changes["thresholds"]}
+    if "medians" in changes:
+        merged["medians"] = {**review.get("medians", {}), **changes["medians"]}
+    if "peers" in changes:
+        merged["peers"] = {**review.get("peers", {}), **changes["peers"]}
+    return merged
+
+
 def _readable_ledger(state_dir: Path) -> Ledger | None:
     with contextlib.suppress(state.Damaged):  # the node's status says that its state was lost
         return ledgers.load(state_dir)
@@ -140,5 +169,5 @@ def pending_job(state_dir: Path) -> str | None:
     return entered["job_id"] if entered and entered["pending"] else None
 
 
-def result_of(spec: Record, evidence: Record, ended: int | None, review: Record) -> Record:
+def result_of(spec: JobSpec, evidence: Evidence, ended: int | None, review: Review) -> StoredResult:
     return {**judge(spec, evidence, review), "ended": ended, "evidence": evidence, "review": review}

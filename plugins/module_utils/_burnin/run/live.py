@@ -11,29 +11,77 @@ import signal
 import sys
 import time
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import IO, Any, NamedTuple
+from typing import IO, Literal, NamedTuple, TypedDict
 
+from ..._records import Verdict
 from ..engines.interface import memory_text
+from ..job_types import JobSpec
 from .helpers import Helper
-
-Record = Mapping[str, Any]
 
 INTERVAL_S = 10
 RETURN_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 2}
 _PAUSES_S, _TIMEOUT_S = (0, 1, 2), 30
 
 
-def progress_record(job: Record, percent: float, gpus: Sequence[Record]) -> Record:
-    """Receivers add these numbers up, so one that is not known yet is 0."""
+class Receiver(TypedDict):
+    url: str
+    token: str | None
+
+
+class CardProgress(TypedDict):
+    id: int
+    gflops: float | None
+    errors: int
+    temperature: int | None
+
+
+class Progress(TypedDict):
+    timestamp: str
+    node_name: str
+    job_id: str
+    progress: float
+    gpus: list[CardProgress]
+    total_gflops: float
+    total_errors: int
+    avg_temperature: float
+    gpu_count: int
+
+
+class _FinalMetrics(TypedDict, total=False):
+    node_data: Progress
+
+
+class FinalReport(TypedDict):
+    job_id: str
+    node_name: str
+    duration: int
+    memory_param: str
+    gpu_count: int
+    status: Literal["completed", "failed"]
+    return_code: int
+    end_time: str
+    final_gpu_metrics: _FinalMetrics
+    verdict: Verdict
+
+
+class Message(TypedDict, total=False):
+    """A line from the runner to the helper that sends."""
+
+    progress: Progress
+    verdict: Verdict
+
+
+def progress_record(job: JobSpec, percent: float, gpus: Sequence[CardProgress]) -> Progress:
+    """Return a report of the progress. Receivers add its numbers up, so one that is not known yet is 0."""
     temperatures = [gpu["temperature"] for gpu in gpus if gpu["temperature"] is not None]
     return {
         "timestamp": datetime.now().isoformat(),
         "node_name": job["node_name"],
         "job_id": job["job_id"],
         "progress": round(percent, 1),
-        "gpus": [{name: value or 0 for name, value in gpu.items()} for gpu in gpus],
+        "gpus": [{**gpu, "gflops": gpu["gflops"] or 0, "temperature": gpu["temperature"] or 0} for gpu in gpus],
         "total_gflops": sum(gpu["gflops"] or 0 for gpu in gpus),
         "total_errors": sum(gpu["errors"] for gpu in gpus),
         "avg_temperature": round(sum(temperatures) / len(temperatures), 1) if temperatures else 0,
@@ -49,9 +97,13 @@ class About(NamedTuple):
     gpu_count: int
 
 
-def final_record(about: About, verdict: str, last: Record | None) -> Record:
+def final_record(about: About, verdict: Verdict, last: Progress | None) -> FinalReport:
     return {
-        **about._asdict(),
+        "job_id": about.job_id,
+        "node_name": about.node_name,
+        "duration": about.duration,
+        "memory_param": about.memory_param,
+        "gpu_count": about.gpu_count,
         "status": "failed" if RETURN_CODES[verdict] else "completed",
         "return_code": RETURN_CODES[verdict],
         "end_time": datetime.now().isoformat(),
@@ -63,11 +115,11 @@ def final_record(about: About, verdict: str, last: Record | None) -> Record:
 class _NoRedirect(urllib.request.HTTPRedirectHandler):
     """A redirect would carry the token elsewhere, and turn the POST into a GET."""
 
-    def redirect_request(self, *_arguments: Any) -> None:
+    def redirect_request(self, *_arguments: object) -> None:
         return None
 
 
-def post(receiver: Record, record: Record) -> None:
+def post(receiver: Receiver, record: Progress | FinalReport) -> None:
     headers = {"Content-Type": "application/json"}
     if receiver["token"]:
         headers["Authorization"] = f"Bearer {receiver['token'].strip()}"
@@ -88,27 +140,30 @@ def post(receiver: Record, record: Record) -> None:
 class Reporter(Helper):
     """Sends the newest progress, and at the end the verdict: `error` if the runner went without giving one."""
 
-    def __init__(self, receiver: Record, job: Record) -> None:
+    def __init__(self, receiver: Receiver, job: JobSpec) -> None:
         duration, memory = job["settings"]["duration"], memory_text(job["settings"]["memory"])
         about = About(job["job_id"], job["node_name"], duration, memory, len(job["cards"]))
 
         def work(pipe: IO[bytes]) -> None:
-            last, verdict, unfinished, ended = None, None, b"", False
+            last: Progress | None = None
+            verdict: Verdict | None = None
+            unfinished, ended = b"", False
             while not ended:
                 chunk = os.read(pipe.fileno(), 1 << 16)
                 while chunk and select.select([pipe], [], [], 0)[0] and (more := os.read(pipe.fileno(), 1 << 16)):
                     chunk += more
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for message in map(json.loads, lines):
+                for line in lines:
+                    message: Message = json.loads(line)
                     last, verdict = message.get("progress", last), message.get("verdict", verdict)
                 ended = not chunk or bool(verdict)
-                if lines and not ended:
-                    post(receiver, last or {})
+                if lines and last and not ended:
+                    post(receiver, last)
             post(receiver, final_record(about, verdict or "error", last))
 
         super().__init__(work, writes=False)
 
-    def send(self, **message: Any) -> None:
+    def send(self, message: Message) -> None:
         # A receiver that drips its answer holds up the helper. Then reports are dropped; the burn is not kept waiting.
         with contextlib.suppress(OSError):
             if select.select([], [self.pipe], [], 0)[1]:

@@ -30,5 +30,6 @@ class CappedLog:
             self._flush(_END_BYTES)
 
     def _flush(self, size: int) -> None:
-        self._write(_GAP * (self._unwritten > size) + self._latest[-size:])
+        gap = _GAP if self._unwritten > size else b""
+        self._write(gap + self._latest[-size:])
         self._latest, self._unwritten = b"", 0

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from ..._hardware.host import inactive_ports
 from ..._hardware.occupancy import hidden_workload
 from ..._node import allocations, machine, verdicts
 from ..._options import choose
+from ..._records import Card, Facts
 from ..._wording import listed
 from ..engines.registry import AUTOMATIC, ENGINES
+from ..job_types import BurnOptions, EngineStep, JobSpec, Preset, Settings, Stage, Step
 
-Record = dict[str, Any]
 
-
-def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
+def plan(options: BurnOptions, settings: Settings, facts: Facts) -> JobSpec:
     root = Path(options["root"]).absolute()
     if facts["nvswitches"] is None:
         raise FleetError(f"Without the PCI bus, a missing card would go unnoticed: {facts['problems'][0]['message']}.")
@@ -58,7 +57,7 @@ def plan(options: Mapping[str, Any], settings: Record, facts: Record) -> Record:
     }
 
 
-def _host_notes(facts: Record) -> list[str]:
+def _host_notes(facts: Facts) -> list[str]:
     ports = facts["rdma_ports"] or []
     if any(port["state"] == "active" for port in ports):  # then an Ethernet port is usually one that nobody uses
         ports = [port for port in ports if port["type"] == "infiniband"]
@@ -68,15 +67,15 @@ def _host_notes(facts: Record) -> list[str]:
 
 
 class _Planner:
-    def __init__(self, cards: Sequence[Record], left_out: Sequence[Record], root: Path, preset: str | None) -> None:
+    def __init__(self, cards: Sequence[Card], left_out: Sequence[Card], root: Path, preset: Preset | None) -> None:
         self._cards, self._left_out, self._root, self._preset = cards, left_out, root, preset
         # NVIDIA's engines choose a card by its UUID.
         self._working = [c for c in cards if c["state"] == "ready" and (c["uuid"] or c["vendor"] != "nvidia")]
-        self.stages: list[Record] = []
+        self.stages: list[Stage] = []
         self.notes: list[str] = []
         self.omitted: list[str] = []
 
-    def add(self, step: Record) -> None:
+    def add(self, step: Step) -> None:
         vendors = [vendor for vendor in AUTOMATIC if any(card["vendor"] == vendor for card in self._working)]
         wanted = [vendor for vendor in vendors if step["engine"] == "auto" or vendor == ENGINES[step["engine"]].VENDOR]
         if not wanted and not step["optional"]:
@@ -93,17 +92,17 @@ class _Planner:
                     raise
                 self.omitted.append(f"{step['engine']} was left out: {error}")
 
-    def _add_stages(self, step: Record, vendor: str) -> None:
+    def _add_stages(self, step: Step, vendor: str) -> None:
         name, program = self._pick(step, vendor)
         cards = [card for card in self._working if card["vendor"] == vendor]
-        some_left_out = any(card["vendor"] == vendor for card in self._left_out)
-        asked = {**step, "program": program, "preset": self._preset, "some_left_out": some_left_out}
+        leaves_cards_out = any(card["vendor"] == vendor for card in self._left_out)
+        asked: EngineStep = {**step, "program": program, "preset": self._preset, "leaves_cards_out": leaves_cards_out}
         for stage in ENGINES[name].stages(asked, cards, self._root):
             self.notes += [stage.pop("caveat")] if "caveat" in stage else []
             positions = [position for position, card in enumerate(self._cards) if card in stage["cards"]]
             self.stages.append({**stage, "engine": name, "vendor": vendor, "program": program, "cards": positions})
 
-    def _pick(self, step: Record, vendor: str) -> tuple[str, str]:
+    def _pick(self, step: Step, vendor: str) -> tuple[str, str]:
         if step["engine"] != "auto":
             return step["engine"], ENGINES[step["engine"]].find(self._root, step["tool_path"])
         refusals: dict[str, FleetError] = {}
@@ -119,17 +118,17 @@ class _Planner:
         raise next(iter(refusals.values()))
 
 
-def _refuse_if_taken(card: Record, node_cards: Sequence[Record], root: Path, options: Mapping[str, Any]) -> None:
+def _refuse_if_taken(card: Card, node_cards: Sequence[Card], root: Path, options: BurnOptions) -> None:
     where, remedy = verdicts.place(card), "Drain the node, leave the card out of devices, or set force."
-    if (card["mig"] or {}).get("enabled"):
+    if card["mig"] and card["mig"].get("enabled"):
         raise FleetError(
             f"{where} is in MIG mode, where it cannot be burned whole. Turn MIG off, or leave it out of devices."
         )
     if options["force"]:
         return
     if card["processes"] != []:
-        users = ", ".join(f"{each['name']} ({each['pid']})" for each in (card["processes"] or ())[:3])
-        cause = f"is in use by {users}" if users else "may be in use: its processes cannot be read"
+        workloads = ", ".join(f"{each['name']} ({each['pid']})" for each in (card["processes"] or ())[:3])
+        cause = f"is in use by {workloads}" if workloads else "may be in use: its processes cannot be read"
         raise FleetError(f"{where} {cause}. {remedy}")
     if hidden := hidden_workload(card):
         raise FleetError(f"{where} is in use by {hidden}. {remedy}")

@@ -5,36 +5,37 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..._errors import FleetError
 from ..._hardware.isolation import Deadline, in_processes
 from ..._hardware.programs import Tool, find_program
 from ..._node import state
 from .. import formats
+from ..job_types import JobSpec
 from .burn import Burn
 from .capturing import save_capture
-from .jobs import Job, Record, result_of
-from .live import Reporter
+from .jobs import Job, result_of
+from .live import Progress, Receiver, Reporter
 
 _RESERVED_BYTES = 4 << 20
 _BUG_REPORT_S = 300
 
 
-def run(job: Job, show: Callable[[Mapping[str, Any]], None] | None = None) -> Reporter | None:
-    """The caller holds the job's locks. It lets go of them first, and then waits for the reporter to finish."""
+def run(job: Job, show: Callable[[Progress], None] | None = None) -> Reporter | None:
+    """Run a job. The caller holds its locks, and lets go of them before it waits for the reporter to finish."""
     spec = formats.load_spec(job.spec)
     if spec is None:
         raise FleetError(f"{job.spec} does not exist. Start jobs with burnin_run.")
-    receiver = state.load(job.receiver)
+    receiver = cast("Receiver | None", state.load(job.receiver))
     job.receiver.unlink(missing_ok=True)
     reporter = Reporter(receiver, spec) if receiver else None
 
-    def on_progress(record: Mapping[str, Any]) -> None:
+    def on_progress(record: Progress) -> None:
         if reporter:
-            reporter.send(progress=record)
+            reporter.send({"progress": record})
         if show:
             show(record)
 
@@ -51,15 +52,15 @@ def run(job: Job, show: Callable[[Mapping[str, Any]], None] | None = None) -> Re
     job.store(spec, result)
     job.progress.unlink(missing_ok=True)
     if reporter:
-        reporter.send(verdict=result["verdict"])
+        reporter.send({"verdict": result["verdict"]})
     save_capture(job, spec)
     if result["verdict"] == "fail" and "nvidia" in spec["drivers"]:
         _save_bug_report(job, spec)
     return reporter
 
 
-def _save_bug_report(job: Job, spec: Record) -> None:
-    """NVIDIA asks for it with a return, from before the card is reset."""
+def _save_bug_report(job: Job, spec: JobSpec) -> None:
+    """Save NVIDIA's bug report. A return needs one from before the card is reset."""
     program = find_program("nvidia-bug-report.sh", Path(spec["root"], "usr/bin"))
     if program:
         deadline, flags = (

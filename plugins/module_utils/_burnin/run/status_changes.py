@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ..._cluster.marks import Failure
 from ..._errors import FleetError
@@ -16,6 +15,7 @@ from ..._node.stored import NodeState
 from ..._option_types import NodeOptions
 from ..._records import BurninFact, Facts, Service
 from .. import formats
+from ..result_types import Review
 from . import control
 from .jobs import Job
 
@@ -27,7 +27,7 @@ class Begin(TypedDict):
 
 class Judge(TypedDict):
     job_id: str
-    review: Mapping[str, Any]
+    review: Review
     has_burned: bool  # in this run
     overrider: str | None  # who accepts that the node's state was lost
 
@@ -58,7 +58,7 @@ class StatusAnswer(_StatusAnswer, total=False):
     foreign_drain: str
     has_jobs: bool
     has_job: bool  # the one that was to be abandoned
-    unburned: list[str]  # the places where the judged job burned another card than the one that is there now
+    unburned: list[str]  # the PCI addresses where the judged job burned another card than the one that is there now
 
 
 def change(options: StatusOptions, check_mode: bool) -> StatusAnswer:
@@ -108,7 +108,7 @@ def _change_state(node: NodeState, request: StatusRequest) -> tuple[bool, dict[s
     if "abandon" in request:  # unless another run has started that job, and so owns the reason
         return changed, {} if _has_job(node, request["abandon"]) else {request["abandon"]: None}
     if judge := request.get("judge"):
-        changed |= control.judged(Job.named(node.state_dir, judge["job_id"]), dict(judge["review"]), False)["changed"]
+        changed |= control.judged(Job.named(node.state_dir, judge["job_id"]), judge["review"], False)["changed"]
         if judge["overrider"] or judge["has_burned"]:
             changed |= node.change(lambda entered: _after_burn(entered, node, judge))
         return changed, {judge["job_id"]: None}
@@ -124,7 +124,8 @@ def _after_burn(entered: Ledger, node: NodeState, judge: Judge) -> None:
 
 
 def _unburned(job: Job, facts: Facts) -> list[str]:
-    burned = {verdicts.place(card): card["uuid"] for card in (formats.load_spec(job.spec) or {"cards": []})["cards"]}
+    spec = formats.load_spec(job.spec)
+    burned = {verdicts.place(card): card["uuid"] for card in spec["cards"]} if spec else {}
     all_burned = set(burned.values())
     return [
         verdicts.place(card)

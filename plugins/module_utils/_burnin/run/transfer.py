@@ -10,10 +10,12 @@ import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ..._errors import FleetError
 from .. import formats
+from ..evidence_types import CollectedEvidence
+from ..job_types import JobSpec
+from ..result_types import Review
 from .jobs import Job
 
 BUG_REPORT, CAPTURE = "nvidia-bug-report.log.gz", "capture.tar.gz"
@@ -24,13 +26,14 @@ _NAME = re.compile(
 _LOG_BYTES, _TELEMETRY_BYTES, _FILE_BYTES, _NODE_BYTES = 2 << 20, 16 << 20, 32 << 20, 256 << 20
 
 
-def pack(job: Job) -> tuple[dict[str, str], dict[str, Any]]:
-    """The files, and what earlier runs have decided about the job."""
+def pack(job: Job) -> tuple[dict[str, str], Review]:
+    """Return the packed files, and what earlier runs have decided about the job."""
     spec = formats.load_spec(job.spec)
     if spec is None or job.is_running():
         raise FleetError(f"Job {job.folder.name} is still running, or was removed. Run again with the same job_id.")
     result = job.outcome(spec)
-    documents = {"job.json": spec, "evidence.json": {name: result[name] for name in ("evidence", "ended")}}
+    collected: CollectedEvidence = {"evidence": result["evidence"], "ended": result["ended"]}
+    documents: dict[str, JobSpec | CollectedEvidence] = {"job.json": spec, "evidence.json": collected}
     files = {
         name: json.dumps({**each, "schema": formats.SCHEMA}, sort_keys=True).encode()
         for name, each in documents.items()
@@ -59,7 +62,7 @@ def _content(path: Path) -> bytes:
 
 
 def unpack(packed: Mapping[str, str]) -> dict[str, bytes]:
-    """A node is not trusted with a path or a size."""
+    """Unpack the files. A node is not trusted with a path or a size."""
     files, room = {}, _NODE_BYTES
     for name, text in packed.items():
         if not _NAME.fullmatch(name):

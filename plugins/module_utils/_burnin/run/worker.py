@@ -8,11 +8,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from ..engines.interface import Launch
+from ..evidence_types import Run
 from .log import CappedLog
 
 _TERM_GRACE_S = 2.0
@@ -71,10 +71,10 @@ class Worker:
     def has_done_work(self) -> bool:
         return self._batches > 0
 
-    def record(self, member: int) -> dict[str, Any]:
-        """Times are by the monotonic clock. The engine's own follow the wall clock, which a first NTP sync may step."""
+    def record(self, member: int) -> Run:
+        """Return a card's run so far, timed by the monotonic clock, as a first NTP sync may step the wall clock."""
         return {
-            "work": asdict(self.reader.work(member)),
+            "work": self.reader.work(member).stored(),
             "exit": self._exit,
             "last_words": " ".join(self._last_words.decode(errors="replace").split()),
             "ending": self.ending or "the runner ended first",

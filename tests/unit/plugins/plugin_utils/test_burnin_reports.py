@@ -128,7 +128,8 @@ def test_text_from_nodes_stays_text(tmp_path):
     report(folder)
 
     page = (folder / "report.html").read_text()
-    assert (names_in(page) & {"script", "src", "link", "svg"}, "{{ 7*7 }}" in page) == ({"svg"}, True)
+    assert names_in(page) & {"script", "src", "link", "svg"} == {"svg"}
+    assert "{{ 7*7 }}" in page
     with (folder / "cards.csv").open(newline="") as table:
         rows = list(csv.DictReader(table))
     assert (len(rows), rows[0]["serial"][:5], rows[0]["host"][:5]) == (8, "'=1+1", "'=1+1")

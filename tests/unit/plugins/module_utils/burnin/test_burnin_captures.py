@@ -21,7 +21,7 @@ def read(data, seed=0):
 
 def codes(work, ending="finished", duration=60, seconds=None):
     seen = {"work": work, "ending": ending, "seconds": seconds or duration + 30, "idle_seconds": duration}
-    return [reason["code"] for reason in judged(judge_work(seen, duration, THRESHOLDS))["reasons"]]
+    return [reason["code"] for reason in judged(judge_work(work, seen, duration, THRESHOLDS))["reasons"]]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,9 @@ def test_details(raw):
     assert [(work["errors"], codes(work, duration=10)) for work in healthy] == [(0, ["too_short"])] * 8
     assert all(16500 < rate(work) < 17500 for work in healthy)
     assert read(raw("gpuburn_warning_one_record.txt"))[0]["errors"] == 24433
-    assert ["slowing" in codes(work) for work in read(raw("gpuburn_hot_gpu_slowing_2x1080_cut.txt"))] == [False, True]
+    cool, hot = read(raw("gpuburn_hot_gpu_slowing_2x1080_cut.txt"))
+    assert "slowing" not in codes(cool)
+    assert "slowing" in codes(hot)
     assert "SGEMM" in read(raw("gpuburn_died_sgemm_2x3090.txt"))[0]["complaints"][0]
 
 
@@ -77,7 +79,9 @@ def test_only_a_whole_run_passes():
 
 def test_a_long_run_keeps_a_bounded_record_of_its_whole_length():
     (work,) = read(healthy_run(batches=5000).replace(b"(50000", b"(60000", 2500))
-    assert (work["batches"], len(work["gflops"]) < 512, codes(work)) == (5000, True, ["slowing"])
+    assert work["batches"] == 5000
+    assert len(work["gflops"]) < 512
+    assert codes(work) == ["slowing"]
 
 
 def test_a_process_that_sees_several_cards_proves_nothing(raw):

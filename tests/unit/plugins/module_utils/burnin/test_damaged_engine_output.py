@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import random
-from dataclasses import asdict
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import (
@@ -65,17 +64,38 @@ ENGINES = {
     "dcgm": (lambda: dcgm.Report(["0"], 2), DCGM, CHECKS),
     "ascend_dmi": (lambda: ascend_dmi.Diagnosis(["0"], ["device", "hbm"]), ASCEND, CHECKS),
 }
+NEEDED_TESTS = {"nccl": {"all_reduce"}, "dcgm": {"memory", "pcie"}, "ascend_dmi": {"device", "hbm"}}
 
 
-def verdict(engine, text):
-    """Of a healthy node, on which the engine printed this and exited with 0."""
+def judged(engine, text):
+    """Return the result of a healthy node on which the engine printed this and exited with 0, and the work read."""
     reader, stage = ENGINES[engine][0](), ENGINES[engine][2]
     reader.feed("stdout", text.encode())
     reader.feed("stdout", b"")
     job, evidence = collected.node(1, batches=1)
     job["stages"][0].update(stage)
-    evidence["cards"][0]["runs"]["0"]["work"] = asdict(reader.work())
-    return json.loads(json.dumps(judge(job, evidence), allow_nan=False))["verdict"]
+    work = evidence["cards"][0]["runs"]["0"]["work"] = reader.work().stored()
+    return json.loads(json.dumps(judge(job, evidence), allow_nan=False)), work
+
+
+def verdict(engine, text):
+    return judged(engine, text)[0]["verdict"]
+
+
+def assert_judged_on_evidence(engine, text):
+    """Damage may miss all that matters, so a pass is allowed, but only where the work can still be read."""
+    result, work = judged(engine, text)
+    assert result["verdict"] in ("pass", "warn", "error", "fail"), text
+    if result["verdict"] in ("error", "fail"):
+        assert result["cards"][0]["reasons"] or result["reasons"], text
+        assert result["next_step"], text
+    elif ENGINES[engine][2] is LOAD:
+        assert work["errors"] == 0, text
+        assert work["batches"] >= 3, text
+        assert work["claims"] == "ok", text
+    else:
+        assert set(work["passed"]) >= NEEDED_TESTS[engine], text
+    return result["verdict"]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -86,13 +106,16 @@ def test_only_the_whole_output_passes(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_damaged_output_always_gets_a_verdict(engine):
+def test_damaged_output_gets_a_verdict_and_passes_only_on_evidence(engine):
     chance = random.Random(2)
-    assert "error" in {verdict(engine, damaged(ENGINES[engine][1], chance)) for _trial in range(400)}
+    verdicts = [assert_judged_on_evidence(engine, damaged(ENGINES[engine][1], chance)) for _trial in range(400)]
+    assert verdicts.count("error") >= 10, "the damage hardly ever hit what the reader needs"
 
 
-def test_json_of_another_shape_always_gets_a_verdict():
+def test_json_of_another_shape_gets_a_verdict_and_passes_only_on_evidence():
     chance, lines = random.Random(3), BUILTIN.splitlines()
-    assert "error" in {verdict("dcgm", misshapen(DCGM, chance)) for _trial in range(400)}
+    verdicts = [assert_judged_on_evidence("dcgm", misshapen(DCGM, chance)) for _trial in range(400)]
+    assert verdicts.count("error") >= 10, "the damage hardly ever hit what the reader needs"
     for odd in chance.choices([0, 1, len(lines) - 2, len(lines) - 1], k=400):
-        verdict("builtin", "\n".join(misshapen(line, chance) if n == odd else line for n, line in enumerate(lines)))
+        text = "\n".join(misshapen(line, chance) if n == odd else line for n, line in enumerate(lines))
+        assert_judged_on_evidence("builtin", text)

@@ -7,11 +7,17 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines import ascend_dmi, dcgm, gpu_burn, rvs
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.engines.interface import Work
+from ansible_collections.accel.fleet.plugins.module_utils._burnin.evidence_types import StoredWork
 from ansible_collections.accel.fleet.plugins.module_utils._burnin.judge.work import judge_work
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.tests.lab import collected
 
-STEP = {"duration": 60, "memory": {"percent": 90}, "precision": "fp32", "level": None, "some_left_out": False}
+STEP = {"duration": 60, "memory": {"percent": 90}, "precision": "fp32", "level": None, "leaves_cards_out": False}
+
+
+def test_the_stored_type_has_every_field_of_an_engines_work():
+    assert Work().stored().keys() == StoredWork.__annotations__.keys()
 
 
 def dcgm_codes(memory, without_ecc=()):
@@ -93,7 +99,7 @@ def judged_run(percents, **run):
         )
     output.feed("stdout", b"")
     seen = {"work": asdict(output.work(0)), "ending": "deadline", "seconds": 700, "idle_seconds": 300, **run}
-    return list(judge_work(seen, 600, collected.node(1)[0]["settings"]["thresholds"]))
+    return list(judge_work(seen["work"], seen, 600, collected.node(1)[0]["settings"]["thresholds"]))
 
 
 def test_a_clock_that_is_set_back_is_no_fault_of_the_card():

@@ -181,7 +181,8 @@ def test_the_builtin_engine_burns_for_all_of_a_long_duration(monkeypatch):
     vars(burning).update(_duration=86400, _tell=events.append, _main="arithmetic")
     burning._loads = dict.fromkeys(("arithmetic", "transfer", "memory"), Load())
     burning.run()
-    assert (clock[0] >= 86400, events[-1]["percent"]) == (True, 100)
+    assert clock[0] >= 86400
+    assert events[-1]["percent"] == 100
 
 
 def test_a_long_log_keeps_its_start_its_errors_and_its_end():
@@ -193,7 +194,9 @@ def test_a_long_log_keeps_its_start_its_errors_and_its_end():
             log.keep_latest()
     log.close()
     text = b"".join(kept)
-    assert ([b"<%d>" % n in text for n in (0, 100, 200, 300, 399)], len(text) < 1 << 20) == (
-        [True, False, True, False, True],
-        True,
-    )
+    assert b"<0>" in text, "its start"
+    assert b"<100>" not in text, "no error was near it"
+    assert b"<200>" in text, "its first error"
+    assert b"<300>" not in text, "only the first errors are kept"
+    assert b"<399>" in text, "its end"
+    assert len(text) < 1 << 20

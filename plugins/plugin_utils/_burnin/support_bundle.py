@@ -8,8 +8,8 @@ import io
 import json
 import tarfile
 import zlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Final
 
 from ...module_utils._archives import tar_gz
 from ...module_utils._burnin.run.transfer import BUG_REPORT, CAPTURE
@@ -19,19 +19,22 @@ from .._report.page import utc
 from .fleet import Loaded, Node
 
 _SUMMARY_BYTES = 1 << 20
+_IDENTITY: Final = ("product", "serial", "uuid", "pci_address", "firmware")
 
 
-def archives(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]:
-    """The card's position or None for the node, a file name, and the archive."""
+def of_node(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]:
+    """Yield each bundle: its card's position or None for the node, its file name, and its content."""
     if node.problem:
         return
     failed: list[int | None] = [n for n, card in enumerate(node.result["cards"]) if card["verdict"] == "fail"]
     if any(reason["verdict"] == "fail" for reason in node.result["reasons"]):
         failed.append(None)
-    loaded = node.load() if failed else Loaded({}, {}, None)
+    if not failed:
+        return
+    loaded = node.load()
     for position in failed:
-        card = {} if position is None else node.result["cards"][position]
-        # The place too, since two cards can share a serial.
+        card = None if position is None else node.result["cards"][position]
+        # The PCI address too, since two cards can share a serial.
         name = file_name(
             f"{node.folder.name}_{card['serial']}_{card['place']}".replace(":", "-") if card else node.folder.name
         )
@@ -39,7 +42,8 @@ def archives(node: Node, job_id: str) -> Iterator[tuple[int | None, str, bytes]]
 
 
 def _contents(node: Node, loaded: Loaded, job_id: str, position: int | None) -> dict[str, bytes]:
-    part = node.result if position is None else node.result["cards"][position]
+    card = None if position is None else node.result["cards"][position]
+    part = card or node.result
     seen = loaded.evidence["cards"] if position is None else [loaded.evidence["cards"][position]]
     runs = [run for each in seen for run in each["runs"].values()]
     wanted = {
@@ -57,7 +61,7 @@ def _contents(node: Node, loaded: Loaded, job_id: str, position: int | None) -> 
         "Node": node.host,
         "Machine": json.dumps(loaded.job["host"]),
         "Drivers": json.dumps(loaded.job["drivers"]),
-        **{name: part[name] for name in ("product", "serial", "uuid", "pci_address", "firmware") if name in part},
+        **({name: card[name] for name in _IDENTITY} if card else {}),
         "From": utc(loaded.job["started"]),
         "To": utc(loaded.ended),
         "Verdict": node.result["verdict"],
@@ -85,5 +89,5 @@ def _captured_summary(capture: bytes | None) -> list[str]:
     return ["The node sent no capture. Take one with the playbook accel.fleet.capture, before the card is reset."]
 
 
-def _text(lines: Any) -> bytes:
+def _text(lines: Iterable[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode(errors="replace")

@@ -197,11 +197,11 @@ def _compact(value: Any) -> Any:
 
 
 def _measure(folder: Path, thresholds: ThresholdChanges) -> tuple[Node, list[list[peers.Measure]], list[peers.Measure]]:
-    """Return the node, its cards' measures, and their peak temperatures."""
+    """Return the node, its cards' measures and their peak temperatures."""
     node = Node(folder.name, folder)
     try:
-        node.about = _compact(load_notes(folder))
-        about = node.about
+        about: NodeNotes = _compact(load_notes(folder))
+        node.about = about
         node.host, node.review = str(about["host"]), {"thresholds": {**about["thresholds"], **thresholds}}
         if not (folder / "evidence.json").exists():
             node.problem = about["problem"] or "Its result is missing from the folder."

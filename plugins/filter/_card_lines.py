@@ -28,29 +28,31 @@ _value:
   elements: str
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._node.holds import described
+from ..module_utils._records import Card, Facts
 
 
-def card_lines(facts: Mapping[str, Any]) -> list[str]:
+def card_lines(facts: Facts) -> list[str]:
     lines = [_line(card) for card in facts["devices"]]
     lines += [f"Problem with {problem['source']}: {problem['message']}" for problem in facts["problems"]]
     lines += [f"Warning: {each['message']} {each['remedy']}" for each in facts.get("findings", ())]
     return lines or ["No accelerators."]
 
 
-def _line(card: Mapping[str, Any]) -> str:
+def _line(card: Card) -> str:
+    hold = card.get("hold")
     parts = (
         card["pci"]["address"],
         card.get("slot") and f"slot {card['slot']}",
         card["product"] or f"{card['vendor']} {card['pci']['device_id']}",
-        card["memory_total_mib"] and f"{card['memory_total_mib']} MiB",
+        f"{card['memory_total_mib']} MiB" if card["memory_total_mib"] else None,
         card["state"],
         f"health {card['health']}",
         "; ".join(finding["message"] for finding in card["findings"]),
-        card.get("hold") and f"hold {described(card['hold'])}: {card['hold']['state']}",
+        f"hold {described(hold)}: {hold['state']}" if hold else None,
     )
     return ", ".join(filter(None, parts))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ._hardware import health
 from ._hardware.discover import discover
@@ -21,7 +21,7 @@ def without_verdicts(options: NodeOptions) -> Facts:
     """Read the hardware. A hold yields to any job, so its workers are not among the cards' processes."""
     state_dir = Path(options["state_dir"])
     _offer_binding(state_dir)
-    found = discover(
+    facts = discover(
         Path(options["root"]),
         options["timeout"],
         options["include_devices"],
@@ -29,7 +29,6 @@ def without_verdicts(options: NodeOptions) -> Facts:
         options.get("xid_classes"),
         options.get("expected_nvlinks"),
     )
-    facts = cast("Facts", found)
     holds.add_to(facts, state_dir)
     return facts
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._errors import FleetError
 
-Card = TypeVar("Card", bound=Mapping[str, Any])
+if TYPE_CHECKING:
+    from ._records import Card
+
+AnyCard = TypeVar("AnyCard", bound="Card")
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def defaults(spec: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """For a caller that is no module, and so gets none from Ansible."""
+    """Return the options' defaults, for a caller that is no module and so gets none from Ansible."""
     return {name: option.get("default") for name, option in spec.items()}
 
 
@@ -25,7 +28,7 @@ def _time(value: Any) -> float:
 
 
 def time_span(value: Any, option: str, least: str, most: str) -> float:
-    """In seconds."""
+    """Check a time, and return it in seconds."""
     if not _time(least) <= _time(value) <= _time(most):
         raise FleetError(f"{option} is {value!r}. Give seconds, or a time such as 30m or 4h, from {least} to {most}.")
     return _time(value)
@@ -41,12 +44,12 @@ def within(name: str, value: Any, low: float, high: float) -> Any:
     return value
 
 
-def aliases(card: Mapping[str, Any]) -> list[str]:
+def aliases(card: Card) -> list[str]:
     return [str(alias).lower() for alias in (card["index"], card["uuid"], card["pci"]["address"]) if alias is not None]
 
 
-def choose(cards: Sequence[Card], names: Sequence[str]) -> list[Card]:
-    """The cards that `devices` names, by index, UUID or PCI address."""
+def choose(cards: Sequence[AnyCard], names: Sequence[str]) -> list[AnyCard]:
+    """Return the cards that `devices` names, by index, UUID or PCI address."""
     if not cards:
         raise FleetError("This node has no accelerator. Leave it out of the run, or check it with gpu_facts.")
     if list(names) == ["all"]:
@@ -58,15 +61,15 @@ def choose(cards: Sequence[Card], names: Sequence[str]) -> list[Card]:
     return [card for card in cards if set(names) & set(aliases(card))]
 
 
-def environment(given: Mapping[str, Any]) -> dict[str, str]:
-    for name, value in given.items():
+def environment(variables: Mapping[str, object]) -> dict[str, str]:
+    for name, value in variables.items():
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A) or not str(value).isprintable():
             raise FleetError(f"environment has {name!r}, which is no variable with one line of text. Correct it.")
-    return {name: str(value) for name, value in given.items()}
+    return {name: str(value) for name, value in variables.items()}
 
 
-def device_names(given: Sequence[str]) -> list[str]:
-    return sorted({name.strip().lower() for name in given})
+def device_names(names: Sequence[str]) -> list[str]:
+    return sorted({name.strip().lower() for name in names})
 
 
 def memory(value: Any, least_mib: int = 1) -> dict[str, int]:
@@ -78,4 +81,4 @@ def memory(value: Any, least_mib: int = 1) -> dict[str, int]:
 
 def check_root(root: Path) -> None:
     if not root.is_dir():
-        raise FleetError(f"root {root} is not a folder. Give the place where the host's /sys and /proc are mounted.")
+        raise FleetError(f"root {root} is not a folder. Give the folder where the host's /sys and /proc are mounted.")

@@ -143,12 +143,12 @@ class Fabric(TypedDict):
     cluster_uuid: str | None
     clique_id: int | None
     health: str | None
-    faults: list[str]
+    faults: list[str] | None
 
 
 class Ascend(TypedDict):
-    card_id: int | None
-    chip_id: int | None
+    card_id: int
+    chip_id: int
     logic_id: int | None
     physical_id: int | None
     board_id: str | None

@@ -41,9 +41,17 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import discovery_options, finish, state_options
 from ..module_utils._capture.archive import USUAL_MAX_MIB, take
+from ..module_utils._capture.records import KnownCard
+from ..module_utils._option_types import NodeOptions
 
 
-def result(options: dict[str, Any]) -> dict[str, Any]:
+class Options(NodeOptions):
+    anonymize: bool
+    max_mib: int
+    known_cards: list[KnownCard]
+
+
+def result(options: Options) -> dict[str, Any]:
     packed = take(options, options["anonymize"], options["max_mib"], options["known_cards"])
     facts = packed.capture["facts"]
     return {

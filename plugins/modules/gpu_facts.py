@@ -12,8 +12,8 @@ author: The accel.fleet maintainers (@accel-fleet)
 description:
   - Finds accelerators on the PCI bus, with or without a driver, and asks the vendor's driver about each.
   - Reads NVIDIA cards through nvidia-ml-py or C(nvidia-smi), Huawei Ascend through C(npu-smi) and AMD through sysfs.
-  - A source that fails or hangs costs only its own values. They are null, and C(problems) names the cause.
-    The task does not fail for that, nor on a host without accelerators.
+  - If a driver hangs or a card fails, the other cards are still reported. Values that could not be read are null,
+    and C(problems) names the cause. The task does not fail for that, nor on a host without accelerators.
 extends_documentation_fragment:
   - accel.fleet._discovery
   - accel.fleet._state

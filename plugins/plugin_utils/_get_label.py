@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from ansible.module_utils.basic import missing_required_lib
 from ansible.utils.display import Display
@@ -14,32 +14,32 @@ from ..module_utils._cluster.matching import Hints
 from ..module_utils._errors import FleetError
 from ..module_utils._hardware.tables.actions import xid_overrides
 from ..module_utils._labels import ascend
+from ..module_utils._labels.option_types import GetLabelOptions
 from ..module_utils._labels.options import REQUIRED_IF, label_options
 from ..module_utils._labels.profiles import decide
 from ..module_utils._labels.stage import stage_annotations
+from ..module_utils._records import Facts
 from ..module_utils._wording import message
 from ._cluster import option_names
 from ._rules import HAS_JMESPATH, Rules
 from ._values import looks_structured, validated, without_empty
-
-Result = dict[str, Any]
 
 _STRUCTURES = {"labels": dict, "rules": list, "expect": dict, "ascend_boards": list, "xid_classes": dict}
 
 
 def get_label(
     arguments: Mapping[str, Any],
-    gather: Callable[[Result], Result],
+    gather: Callable[[dict[str, Any]], dict[str, Any]],
     worker_if_ascend: bool = False,
     warn: Callable[[str], None] | None = None,
-) -> Result:
+) -> dict[str, Any]:
     """Return the task's result. `gather` runs gpu_facts on the host. A FleetError blames the options."""
     options = _validated(arguments)
     if options["rules"] and not HAS_JMESPATH:
         raise FleetError(missing_required_lib("jmespath", reason="for rules"))
     xid_overrides(options["xid_classes"])
     rules = Rules(options["rules"])
-    result: Result = {"changed": False, "ansible_facts": {}}
+    result: dict[str, Any] = {"changed": False, "ansible_facts": {}}
     if options["facts"] is None:
         wanted = {**discovery_options(), **state_options()}
         asked = {name: arguments[name] for name in wanted if name in arguments}
@@ -47,7 +47,7 @@ def get_label(
         result = gather({**nvlinks, **without_empty(asked, wanted)})
         if result.get("failed"):
             return result
-    facts = result["ansible_facts"].get("accelerators", options["facts"])
+    facts: Facts = result["ansible_facts"].get("accelerators", options["facts"])
     try:
         if worker_if_ascend and ascend.chips(facts):
             options["worker_node"] = True
@@ -61,7 +61,8 @@ def get_label(
         ) from error
 
     name, match = options["node_name"], options["match"]
-    hostname = (facts.get("host") or {}).get("hostname")
+    host = facts.get("host")
+    hostname = host.get("hostname") if host else None
     hints = Hints(match["name"], [hostname] if hostname else [], match["addresses"]) if match else Hints()
     if facts.get("burnin") and not (status.verdict or status.failure):
         decision.warnings.append(f"Its burn-in label and taints are left as they are. {facts['burnin']['reason']}")
@@ -74,22 +75,24 @@ def get_label(
     return result
 
 
-def _validated(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def _validated(arguments: Mapping[str, Any]) -> GetLabelOptions:
     # Cluster options may arrive through module_defaults, and mean nothing to this step.
     unused = option_names()
-    own = {name: value for name, value in arguments.items() if name not in unused and value is not None}
+    relevant = {name: value for name, value in arguments.items() if name not in unused and value is not None}
     spec = {**label_options(), **discovery_options(), **state_options()}
-    own = without_empty(own, spec)
-    for name in sorted(own.keys() & _STRUCTURES.keys()):
-        _check_shape(name, own[name])
-    checked = validated(spec, own, "options of accel.fleet.label_node", required_if=REQUIRED_IF)
+    relevant = without_empty(relevant, spec)
+    for name in sorted(relevant.keys() & _STRUCTURES.keys()):
+        _check_shape(name, relevant[name])
+    checked = cast(
+        GetLabelOptions, validated(spec, relevant, "options of accel.fleet.label_node", required_if=REQUIRED_IF)
+    )
     if not checked["node_name"].strip():
         raise FleetError("node_name is empty. Give the Node's name.")
     return checked
 
 
 def _check_shape(name: str, value: Any) -> None:
-    """What Ansible's validator would crash on, or explain badly."""
+    """Refuse what Ansible's validator would crash on, or explain badly."""
     if looks_structured(value):
         raise FleetError(f"{name} is text that is neither JSON nor YAML. Check its brackets and quotes.")
     if isinstance(value, list) and _STRUCTURES[name] is dict:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any, is_typeddict
 
@@ -12,6 +12,7 @@ from ..module_utils._errors import FleetError
 from ..module_utils._hardware.discover import BACKENDS
 from ..module_utils._hardware.nvidia.smi_output import MIG_ENGINES
 from ..module_utils._hardware.records import Device
+from ..module_utils._labels.option_types import RuleOption
 from ..module_utils._labels.syntax import MOST_LABELS, Labels, checked_own_key, checked_value, sanitise
 
 try:
@@ -34,12 +35,12 @@ _FROM_DRIVER = {"drivers", *(field.name for field in fields(Device))} - _FROM_BU
 class Rules:
     """Checks every rule when it is built, so that a mistake shows whichever facts it meets."""
 
-    def __init__(self, rules: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, rules: Sequence[RuleOption]) -> None:
         if len(rules) > MOST_LABELS:
             raise FleetError(f"There are {len(rules)} rules. Give at most {MOST_LABELS}.")
         self._rules = [_Rule(rule, number) for number, rule in enumerate(rules, 1)]
 
-    def __call__(self, facts: Mapping[str, Any], without_driver: bool = False) -> Labels:
+    def __call__(self, facts: _records.Facts, without_driver: bool = False) -> Labels:
         # JMESPath drops nulls, so a sum or a minimum would pass over the cards that no driver describes.
         undecided = {rule.key for rule in self._rules if without_driver and rule.needs_driver}
         values = ((rule.key, rule.value(facts)) for rule in self._rules if rule.key not in undecided)
@@ -47,11 +48,11 @@ class Rules:
 
 
 class _Rule:
-    def __init__(self, rule: Mapping[str, Any], number: int) -> None:
+    def __init__(self, rule: RuleOption, number: int) -> None:
         self.key = checked_own_key(rule["label"], f"rule {number}")
         self._where = f"rule {number} ({self.key})"
         self._literal = checked_value("true" if rule.get("value") is None else rule["value"], self._where)
-        if any(len(rule.get(name) or "") > _LONGEST_EXPRESSION for name in ("when", "value_from")):
+        if any(len(each or "") > _LONGEST_EXPRESSION for each in (rule.get("when"), rule.get("value_from"))):
             raise FleetError(f"{self._where}: an expression has over {_LONGEST_EXPRESSION} characters. Shorten it.")
         # JMESPath has its own idea of truth: 0 is true.
         self._condition = self._compile(rule.get("when")) and self._compile(f"!!({rule['when']})")
@@ -92,7 +93,7 @@ class _Rule:
             "text in single quotes."
         )
 
-    def _search(self, compiled: Any, facts: Mapping[str, Any]) -> Any:
+    def _search(self, compiled: Any, facts: _records.Facts) -> Any:
         try:
             return compiled.search(facts)
         except JMESPathTypeError as error:
@@ -104,7 +105,7 @@ class _Rule:
         except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
             raise self._invalid(compiled.expression, str(error)) from error
 
-    def value(self, facts: Mapping[str, Any]) -> str | None:
+    def value(self, facts: _records.Facts) -> str | None:
         if self._condition and not self._search(self._condition, facts):
             return None
         if not self._source:

@@ -55,7 +55,7 @@ _SHORTEST_IDENTIFIER, _SHORTEST_NAME = 6, 3  # that can be told from other text
 
 def anonymized(capture: Capture) -> Capture:
     anonymizer = _Anonymizer()
-    anonymizer.capture(capture)  # learn each value where its place shows what it is
+    anonymizer.capture(capture)  # learn each value where its context shows what it is
     anonymizer.search_everywhere()
     return anonymizer.capture(capture)
 
@@ -81,7 +81,8 @@ class _Anonymizer:
         self._known_identifier = _any_of(each for each in self._identifiers if len(each) >= _SHORTEST_IDENTIFIER)
 
     def capture(self, capture: Capture) -> Capture:
-        changes = {
+        return {
+            **capture,
             "anonymized": True,
             "facts": self._record(capture["facts"]),
             "probes": list(map(self._probe, capture["probes"])),
@@ -89,7 +90,6 @@ class _Anonymizer:
             "state": {self._job_path(path): self._record(each, True) for path, each in capture["state"].items()},
             "known_cards": self._record(capture["known_cards"]),
         }
-        return cast(Capture, {**capture, **changes})
 
     def _job_path(self, path: str) -> str:
         return re.sub(r"(?<=^burnin/jobs/)[^/]+", lambda job: self._name(job[0]), path)
@@ -127,7 +127,7 @@ class _Anonymizer:
         return self._prose(value) if is_prose else self._answer(value)
 
     def _answer(self, text: str) -> str:
-        """Anonymize what a tool said. A name is replaced only in its known places, as a host may be called `gpu`."""
+        """Anonymize what a tool said. A name is replaced only where one is expected, as a host may be called `gpu`."""
         for patterns, replace in ((_IDENTIFIERS_IN_TEXT, self._identifier), (_NAMES_IN_TEXT, self._escaped_name)):
             for pattern in patterns:
                 text = re.sub(pattern, partial(_replace_value, replace), text)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from .._archives import tar_gz
 from .._errors import FleetError
+from .._option_types import NodeOptions
 from .._options import within
 from . import summary
 from .anonymize import anonymized
 from .collect import collect
 from .credentials import without_secrets
-from .records import SCHEMA, Capture, KnownCard
+from .records import SCHEMA, Capture, KnownCard, Probe
 
 USUAL_MAX_MIB = 20
 FOLDER, MANIFEST = "capture", "capture.json"
@@ -39,12 +40,12 @@ def dated_name(stem: str) -> str:
 
 
 def take(
-    options: Mapping[str, Any],
+    options: NodeOptions,
     anonymize: bool = False,
     max_mib: int = USUAL_MAX_MIB,
     known_cards: Sequence[KnownCard] = (),
 ) -> Packed:
-    """`options` are those of gpu_facts."""
+    """Take a capture of the node, and pack it."""
     within("The capture's size limit in MiB", max_mib, 1, 100)
     capture = without_secrets(collect(options, known_cards))
     return pack(anonymized(capture) if anonymize else capture, max_mib)
@@ -81,13 +82,13 @@ def _json(document: Any) -> bytes:
     return json.dumps(document, indent=1).encode() + b"\n"
 
 
-def _raw_files(capture: Capture) -> tuple[dict[str, bytes], list[dict[str, Any]]]:
+def _raw_files(capture: Capture) -> tuple[dict[str, bytes], list[Probe]]:
     """Return the answers as files that a person can open, and the list of probes, which names those files."""
     files = {f"kernel/{boot}.log": log.encode() for boot, log in capture["kernel"].items() if log is not None}
     files.update({f"state/{path}": _json(document) for path, document in capture["state"].items()})
     index = []
     for number, probe in enumerate(capture["probes"]):
-        entry: dict[str, Any] = dict(probe)
+        entry = probe.copy()
         if probe["kind"] == "nvml":
             continue
         if "content" in probe:

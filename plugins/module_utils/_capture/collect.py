@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,10 @@ from .._hardware.kernel_events import RELEVANT
 from .._hardware.nvidia import backend as nvidia
 from .._hardware.nvidia import smi
 from .._hardware.pci import device_folder
-from .._hardware.records import Pci, ProbeError, Section
+from .._hardware.records import Pci, ProbeError
 from .._hardware.text import children, read
+from .._option_types import NodeOptions
+from .._records import Facts
 from . import serials, stored
 from .records import Capture, KnownCard, Probe, is_answered
 
@@ -45,14 +47,14 @@ _PRIVATE_LINE = r"command line|\baudit[:(]|systemd\[1\]"
 _KERNEL_BYTES = 2 << 20
 
 
-def collect(options: Mapping[str, Any], known_cards: Sequence[KnownCard] = ()) -> Capture:
-    """`options` are those of gpu_facts. It takes up to twice their timeout."""
+def collect(options: NodeOptions, known_cards: Sequence[KnownCard] = ()) -> Capture:
+    """Read the node, which takes up to twice the options' timeout."""
     root, state_dir = Path(options["root"]).resolve(), Path(options["state_dir"])
     try:
         with tempfile.TemporaryDirectory(prefix="accel-fleet-capture-") as scratch:
             first, second = Path(scratch, "facts"), Path(scratch, "more")
             with transcript.recording(first):
-                facts = gather({**options, "root": root})
+                facts = gather({**options, "root": str(root)})
             asked = _entries(first)
             is_stuck = not all(map(is_answered, asked.values()))
             with transcript.recording(second):
@@ -91,7 +93,7 @@ def _entries(path: Path) -> dict[str, Probe]:
     return found
 
 
-def _read_more(root: Path, facts: Section, is_stuck: bool, deadline: Deadline) -> dict[str, str | None]:
+def _read_more(root: Path, facts: Facts, is_stuck: bool, deadline: Deadline) -> dict[str, str | None]:
     """Ask the further questions, and return the kernel's lines by boot."""
     cards = [Pci(**card["pci"]) for card in facts["devices"] if card["vendor"] == "nvidia" and card["pci"]["address"]]
     logs: dict[str, Callable[[], Any]] = {
@@ -105,7 +107,7 @@ def _read_more(root: Path, facts: Section, is_stuck: bool, deadline: Deadline) -
     return {name: log if isinstance(log, str) else None for name, log in answers.items() if name in logs}
 
 
-def _read_files(root: Path, facts: Section, deadline: Deadline) -> None:
+def _read_files(root: Path, facts: Facts, deadline: Deadline) -> None:
     folders = [device_folder(root, card["pci"]["address"]) for card in facts["devices"] if card["pci"]["address"]]
     paths = [root / name for name in _HOST_FILES] + [folder / name for folder in folders for name in _CARD_FILES]
     paths += [folder / "information" for folder in children(root / "proc/driver/nvidia/gpus")]

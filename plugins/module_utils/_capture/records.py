@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from .._hardware.records import Section
+from .._records import Facts
 
 SCHEMA = 1
 
@@ -40,12 +41,12 @@ class KnownCard(TypedDict):
 class Capture(TypedDict):
     taken: int
     anonymized: bool
-    facts: Section
+    facts: Facts
     probes: list[Probe]
     links: dict[str, str]  # sysfs is made of them; both ends are paths from the root
-    present: list[str]  # files that a probe only looks for
+    present: list[str]  # files that a probe only checks for
     kernel: dict[str, str | None]  # by boot; None where no log could be read
-    state: dict[str, Section]  # by path under state_dir
+    state: dict[str, Mapping[str, Any]]  # by path under state_dir; unchecked JSON, which may be damaged
     known_cards: list[KnownCard]
     left_out: list[str]
 

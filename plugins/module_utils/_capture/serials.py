@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from .._hardware.placeholders import is_identifier
-from .._hardware.records import Section
 from .._node.verdicts import place
 from .records import KnownCard
 
@@ -17,10 +17,10 @@ _BEFORE_AN_XID = rf"NVRM: GPU at PCI:{_SLOT}: (GPU-\S+).*\n.*NVRM: GPU Board Ser
 _OF_A_LOST_CARD = rf"NVRM: GPU {_SLOT}\.[0-7]: GPU serial number is (\w+)"
 
 
-def in_state(state: Mapping[str, Section]) -> Iterator[KnownCard]:
+def in_state(state: Mapping[str, Mapping[str, Any]]) -> Iterator[KnownCard]:
     """Yield the cards that burn-in has seen, from the newest job on."""
     for path, document in state.items():
-        with contextlib.suppress(KeyError, TypeError, AttributeError):  # a damaged file must not cost the capture
+        with contextlib.suppress(KeyError, TypeError, AttributeError):  # a damaged file must not fail the capture
             if path.endswith("/job.json"):
                 for card in document["cards"]:
                     yield KnownCard(place=place(card), serial=card["serial"], uuid=card["uuid"], source="a burn-in")
@@ -40,10 +40,10 @@ def in_kernel_logs(logs: Mapping[str, str | None]) -> Iterator[KnownCard]:
             yield KnownCard(place=f"{slot}.0", serial=serial, uuid=uuid, source=source)
 
 
-def last_known(where: str, known: list[KnownCard]) -> list[KnownCard]:
+def last_known(address: str, known: list[KnownCard]) -> list[KnownCard]:
     """Return each serial that was seen at a PCI address. There are several if a card was replaced meanwhile."""
     found: dict[str | None, KnownCard] = {}
     for card in known:
-        if card["place"] == where and is_identifier(card["serial"]):
+        if card["place"] == address and is_identifier(card["serial"]):
             found.setdefault(card["serial"], card)
     return list(found.values())

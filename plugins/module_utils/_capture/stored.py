@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-
-from .._hardware.records import Section
+from typing import Any
 
 _FILES = ("burnin/verdicts.json", "service/runs.json", "holder/hold.json", "agent/settings.json", "provision/*.json")
 _OF_A_JOB = ("job.json", "result.json", "progress.json")
 _NEWEST_JOBS = 3
 
 
-def documents(state_dir: Path) -> tuple[dict[str, Section], list[str]]:
+def documents(state_dir: Path) -> tuple[dict[str, Mapping[str, Any]], list[str]]:
     """Return the documents by their paths, and a sentence for each one that could not be read."""
-    found, left_out = {}, []
+    found: dict[str, Mapping[str, Any]] = {}
+    left_out = []
     try:
         jobs = sorted(state_dir.glob("burnin/jobs/*/job.json"), key=lambda path: -path.stat().st_mtime)
         paths = [path for pattern in _FILES for path in sorted(state_dir.glob(pattern))]
@@ -25,8 +26,9 @@ def documents(state_dir: Path) -> tuple[dict[str, Section], list[str]]:
     for path in paths:
         name = str(path.relative_to(state_dir))
         try:
-            found[name] = dict(json.loads(path.read_bytes()))
-            found[name].pop("machine", None)  # a hash of the server's serial
+            document = dict(json.loads(path.read_bytes()))
+            document.pop("machine", None)  # a hash of the server's serial
+            found[name] = document
         except (OSError, ValueError, TypeError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is damaged"
             left_out.append(f"A stored {path.name}, which cannot be read: {cause}.")

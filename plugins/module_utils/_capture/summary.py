@@ -5,22 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from .._hardware.records import Section
 from .._node.verdicts import place
+from .._records import Card
 from .._wording import printable
 from . import serials
 from .records import Capture, KnownCard, is_answered
-
-_ABOUT_A_CARD = {
-    "UUID": "uuid",
-    "Part number": "part_number",
-    "Slot": "slot",
-    "Module": "module_id",
-    "Firmware": "firmware",
-    "State": "state",
-    "Health": "health",
-    "Burn-in": "burnin",
-}
 
 
 def text(capture: Capture) -> str:
@@ -48,19 +37,29 @@ def _node(capture: Capture) -> Iterator[str]:
     yield from (f"Warning: {each['message']} {each['remedy']}" for each in facts["findings"])
 
 
-def _card(card: Section, known: list[KnownCard]) -> Iterator[str]:
+def _card(card: Card, known: list[KnownCard]) -> Iterator[str]:
     yield f"Card {place(card)}: {card['product'] or card['vendor']}"
     if card["serial"]:
         yield f"Serial: {card['serial']}"
     else:
         yield from list(_last_known(place(card), known)) or ["Serial: unknown"]
-    yield from (f"{label}: {card[key]}" for label, key in _ABOUT_A_CARD.items() if card[key] is not None)
+    details = {
+        "UUID": card["uuid"],
+        "Part number": card["part_number"],
+        "Slot": card["slot"],
+        "Module": card["module_id"],
+        "Firmware": card["firmware"],
+        "State": card["state"],
+        "Health": card["health"],
+        "Burn-in": card["burnin"],
+    }
+    yield from (f"{label}: {value}" for label, value in details.items() if value is not None)
     yield from (f"Finding {each['code']}: {each['message']}" for each in card["findings"])
     yield from (f"The kernel logged (count {each['times']}): {each['line']}" for each in card["events"] or ())
 
 
-def _last_known(where: str, known: list[KnownCard]) -> Iterator[str]:
-    for card in serials.last_known(where, known):
+def _last_known(address: str, known: list[KnownCard]) -> Iterator[str]:
+    for card in serials.last_known(address, known):
         uuid = f" (UUID {card['uuid']})" if card["uuid"] else ""
         yield f"Last known serial: {card['serial']}{uuid}, from {card['source']}"
 
@@ -70,8 +69,8 @@ def _missing_cards(capture: Capture) -> Iterator[str]:
     missing = sorted({card["place"] for card in capture["known_cards"]} - here)
     if missing:
         yield "Cards that were seen earlier, and are not listed now"
-    for where in missing:
-        yield f"{where}: {'; '.join(_last_known(where, capture['known_cards'])) or 'its serial is unknown'}"
+    for address in missing:
+        yield f"{address}: {'; '.join(_last_known(address, capture['known_cards'])) or 'its serial is unknown'}"
 
 
 def _limits(capture: Capture) -> Iterator[str]:

@@ -16,14 +16,14 @@ _PERIOD = 64
 
 
 def _rounded(value: int, digits: int) -> int:
-    """To `digits` significant bits, half to even, as IEEE 754 does."""
+    """Round to `digits` significant bits, half to even, as IEEE 754 does."""
     spare = max(0, abs(value).bit_length() - digits)
     whole, rest = divmod(value, 1 << spare)
     return (whole + (2 * rest + (whole & 1) > 1 << spare)) << spare
 
 
 def pairs(precision: str) -> bytes:
-    """The starts, then what STEPS fused multiply-adds make of each."""
+    """Return the starting values, then what STEPS fused multiply-adds make of each."""
     (letter, digits), one, chance = FORMATS[precision], 1 << _POINT, random.Random(1)
     starts = [_rounded(chance.randrange(one // 8, one * 3 // 2), digits) for _pair in range(PAIRS)]
     constant, ends = int(CONSTANT * one) << _POINT, starts
@@ -41,7 +41,7 @@ class Matrices(NamedTuple):
 
 
 def matrices(size: int) -> Matrices:
-    """Small integers, whose sums are exact in any order. Each column is the one before, shifted."""
+    """Build matrices of small integers, whose sums are exact in any order. Each column is the last one, shifted."""
     chance = random.Random(1)
     f, g = ([chance.randint(-15, 15) for _each in range(_PERIOD)] for _matrix in range(2))
 

@@ -5,22 +5,20 @@ from __future__ import annotations
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from .cublas import Cublas
 from .driver import Card, CudaError
 from .loads import Arithmetic, Gemm, Load, Memory, Transfer
+from .protocol import Event, Request
 from .ptx import PTX
-
-Record = Mapping[str, Any]
 
 _LONGEST_BATCH_S, _LEAST_BATCHES = 2.0, 15
 _LARGEST_MATRIX, _LARGEST_TRANSFER = 8192, 64 << 20
 
 
-def burn(request: Record, tell: Callable[[Record], None]) -> int:
+def burn(request: Request, tell: Callable[[Event], None]) -> int:
     try:
         burning = _Burn(request, tell)
         burning.run()
@@ -32,7 +30,7 @@ def burn(request: Record, tell: Callable[[Record], None]) -> int:
 
 
 class _Burn:
-    def __init__(self, request: Record, tell: Callable[[Record], None]) -> None:
+    def __init__(self, request: Request, tell: Callable[[Event], None]) -> None:
         self._duration, self._tell = request["duration"], tell
         root, precision, memory = Path(request["root"]), request["precision"], request["memory"]
         card = Card(root, request["uuid"], PTX)

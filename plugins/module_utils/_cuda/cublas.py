@@ -42,7 +42,7 @@ class Cublas:
         raise CudaError("no cuBLAS that fits the driver was found")
 
     def multiply(self, size: int, left: int, right: int, product: int) -> None:
-        """Square matrices by columns, FP16 in and FP32 out."""
+        """Multiply square matrices, stored by columns, with FP16 in and FP32 out."""
         status = self._library.cublasGemmEx(
             *(self._handle, 0, 0, size, size, size, byref(c_float(1))),
             *(left, _FP16, size, right, _FP16, size, byref(c_float(0))),

@@ -121,7 +121,7 @@ class Card:
         return int(self._get("cuMemAlloc_v2", c_uint64, size))
 
     def allocate_on_host(self, size: int) -> int:
-        """Pinned, which the link's full rate needs."""
+        """Allocate pinned memory, which the link's full rate needs."""
         return int(self._get("cuMemAllocHost_v2", c_void_p, size))
 
     def write(self, address: int, data: bytes) -> int:
@@ -134,7 +134,7 @@ class Card:
         return buffer.raw
 
     def launch(self, kernel: str, *values: Any) -> None:
-        """A plain int is passed as 64 bits."""
+        """Launch a kernel. A plain int is passed as 64 bits."""
         held = [c_uint64(value) if isinstance(value, int) else value for value in values]
         function = self._get("cuModuleGetFunction", c_void_p, self._module, kernel.encode())
         pointers = (c_void_p * len(held))(*map(ctypes.addressof, held))
@@ -147,7 +147,7 @@ class Card:
         return int.from_bytes(self.read(self._counter, 8), "little"), seconds
 
     def timed(self, work: Callable[[], Any]) -> float:
-        """Seconds by the card's clock, in which a busy host does not show."""
+        """Time the work in seconds by the card's clock, in which a busy host does not show."""
         start, end = self._events
         self.call("cuEventRecord", start, None)
         work()

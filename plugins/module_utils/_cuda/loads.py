@@ -25,10 +25,10 @@ class Run(NamedTuple):
 
 class Load(Protocol):
     def run(self) -> Run:
-        """One short piece of work."""
+        """Do one short piece of work."""
 
     def plant(self) -> int:
-        """The wrong results that it finds when one word is wrong."""
+        """Plant one wrong word, and return the number of wrong results that the load then finds."""
 
 
 @contextmanager

@@ -6,11 +6,16 @@ import errno
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .isolation import Deadline, in_threads
 from .pci import device_folder
-from .records import MIB, Device, DriverAbsent, Listing, Pci, ProbeError, Section, process, section, temperature_limits
+from .records import MIB, Device, DriverAbsent, Listing, Pci, ProbeError, process, section, temperature_limits
 from .text import children, integer, pci_address, pci_slot, read, read_bytes, total
+
+if TYPE_CHECKING:
+    from .._records import Ecc, Partition
+    from .samples import Glance, Readings, SlowReadings
 
 _EDGE, _JUNCTION, _MEMORY = "temp1", "temp2", "temp3"
 _MI300A = "0x74a0"
@@ -44,24 +49,25 @@ class AmdWatch:
     def listing(self, cards: Sequence[Pci], deadline: Deadline) -> Listing:
         return probe(self._root, cards, deadline)
 
-    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None]:
+    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Readings | None]:
         _add_compute_details(self._root, devices)
         return [None if isinstance(each, ProbeError) else each for each in in_threads(self._read, devices, deadline)]
 
-    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
+    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Glance | None] | None:
         _add_compute_details(self._root, devices)
         return [{"pids": [each["pid"] for each in device.processes or ()]} for device in devices]
 
-    def _read(self, device: Device) -> Section:
-        folder, more = device_folder(self._root, device.pci.address), {}
+    def _read(self, device: Device) -> Readings:
+        folder = device_folder(self._root, device.pci.address)
+        fans: SlowReadings = {}
         _read_load(device, folder)
         if device.memory_used_mib is None:
             raise ProbeError("amdgpu gives no memory use")
         for sensors in children(folder / "hwmon"):
             pulse_width = integer(_reading(sensors / "pwm1"))
-            more["fan_percent"] = None if pulse_width is None else round(100 * pulse_width / 255)
-            more["fan_rpm"] = integer(_reading(sensors / "fan1_input"))
-        return {**device.readings(), "memory_temperature_c": device.memory_temperature_c, **more}
+            fans["fan_percent"] = None if pulse_width is None else round(100 * pulse_width / 255)
+            fans["fan_rpm"] = integer(_reading(sensors / "fan1_input"))
+        return {**device.readings(), "memory_temperature_c": device.memory_temperature_c, **fans}
 
 
 def _add_compute_details(root: Path, devices: Sequence[Device]) -> None:
@@ -125,9 +131,11 @@ def _read(device: Device, folder: Path) -> None:
             raise ProbeError("amdgpu gives no memory size; the card may be in reset, see the kernel log")
     _read_load(device, folder)
     device.ecc = _ecc(folder / "ras")
-    device.partition = section(
-        compute=read(folder / "current_compute_partition"), memory=read(folder / "current_memory_partition")
-    )
+    partition: Partition = {
+        "compute": read(folder / "current_compute_partition"),
+        "memory": read(folder / "current_memory_partition"),
+    }
+    device.partition = section(partition)
     for sensors in children(folder / "hwmon"):
         device.power_limit_w = _watts(sensors / "power1_cap")
         core = _EDGE if (sensors / f"{_EDGE}_input").exists() else _JUNCTION
@@ -151,7 +159,7 @@ def _read_load(device: Device, folder: Path) -> None:
 
 
 def _reading(path: Path) -> str | None:
-    """Like `read`, but a card that answers with an I/O error is not taken for one that lacks the file."""
+    """Read a file as `read` does, but raise an error if the card answers with an I/O error."""
     try:
         return read_bytes(path).decode(errors="replace")
     except OSError as error:
@@ -173,7 +181,7 @@ def _watts(*paths: Path) -> float | None:
     return next((value / 100 for value in centiwatts if value is not None), None)
 
 
-def _ecc(ras: Path) -> Section | None:
+def _ecc(ras: Path) -> Ecc | None:
     """Add up the blocks' counts. MI300-class cards name a block's file aca_BLOCK, and others BLOCK_err_count."""
     counts: dict[str, dict[str, int]] = {"ce": {}, "ue": {}, "de": {}}
     for path in children(ras):
@@ -181,11 +189,12 @@ def _ecc(ras: Path) -> Section | None:
         lines = re.findall(r"^(ce|ue|de): *([0-9]+)", _reading(path) or "", re.M) if block != path.name else ()
         for kind, count in lines:
             counts[kind][block] = max(int(count), counts[kind].get(block, 0))  # a block may have both files
-    return section(
-        enabled=None,
-        corrected_volatile=total(*counts["ce"].values()),
-        uncorrected_volatile=total(*counts["ue"].values()),
-        deferred_volatile=total(*counts["de"].values()),
-        corrected_aggregate=None,
-        uncorrected_aggregate=None,
-    )
+    ecc: Ecc = {
+        "enabled": None,
+        "corrected_volatile": total(*counts["ce"].values()),
+        "uncorrected_volatile": total(*counts["ue"].values()),
+        "deferred_volatile": total(*counts["de"].values()),
+        "corrected_aggregate": None,
+        "uncorrected_aggregate": None,
+    }
+    return section(ecc)

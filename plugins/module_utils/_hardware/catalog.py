@@ -142,5 +142,5 @@ def is_nvswitch(pci: Pci) -> bool:
 
 
 def chips_behind(pci: Pci) -> int:
-    """An Atlas 300I Duo has two chips behind one PCI function."""
+    """Return the number of chips behind one PCI function. An Atlas 300I Duo has two."""
     return 2 if (ids(pci), pci.subsystem_device_id) == ("19e5:d500", "0110") else 1

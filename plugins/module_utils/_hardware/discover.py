@@ -1,4 +1,4 @@
-"""One picture of a host's accelerators: the `accelerators` fact."""
+"""Discovering a host's accelerators for the `accelerators` fact."""
 
 from __future__ import annotations
 
@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._errors import FleetError
 from .._options import check_root, within
 from . import catalog, health, host, host_findings, pci, placeholders
 from .isolation import Deadline, in_processes
 from .join import is_passthrough, join
-from .records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, Section
+from .records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem
 from .tables.actions import xid_overrides
 from .text import pci_address
 
 if TYPE_CHECKING:
-    from .._records import Facts
+    from .._records import Facts, Host
     from .kernel_events import Events
 
 SCHEMA = 1
@@ -64,7 +64,7 @@ def discover(
     xid_classes: Mapping[Any, Any] | None = None,
     expected_nvlinks: int | None = None,
     quick: bool = False,
-) -> Section:
+) -> Facts:
     """Read the host. A `quick` reading, for repeated samples, leaves out the kernel log and the infoROM."""
     check_root(root)
     if not 0 < timeout <= 3600:
@@ -88,9 +88,9 @@ def discover(
         probes["rdma"] = partial(host.rdma_ports, root)
     revealed = {name for name, each in BACKENDS.items() if any((root / sign).exists() for sign in each.signs)}
     for vendor, backend in BACKENDS.items():
-        own = [card for card in cards.get(vendor, []) if not is_passthrough(card) and not chosen.excludes(card)]
-        if own or vendor in revealed or (backend.signs and not scanned):
-            probes[vendor] = partial(backend.probe, root, own, deadline.share(0.9), quick)
+        host_cards = [card for card in cards.get(vendor, []) if not is_passthrough(card) and not chosen.excludes(card)]
+        if host_cards or vendor in revealed or (backend.signs and not scanned):
+            probes[vendor] = partial(backend.probe, root, host_cards, deadline.share(0.9), quick)
     if not quick and probes.keys() & {"nvidia", "amd"}:
         probes["kernel"] = _kernel_probe(root, deadline.share(0.5))
     answers = in_processes(probes, deadline)
@@ -110,24 +110,25 @@ def discover(
             problems.append(Problem(vendor, str(answers[vendor])))  # there may be a card that nothing could ask about
     problems += _mark_unresponsive(devices, bus)
     is_guest = assess(root, devices, bus, None if isinstance(logged, ProbeError) else logged, corrections)
-    about = {**host.identity(root), "guest": is_guest, "iommu": host.iommu_mode(root, devices)}
+    about: Host = {**host.identity(root), "guest": is_guest, "iommu": host.iommu_mode(root, devices)}
     has_rdma = isinstance(ports, list) and bool(ports)
     findings = list(host_findings.find(devices, bus.bridges, about, has_rdma))
     findings += host_findings.of_kernel_log(devices, logged) if "kernel" in probes else ()
-    facts = {
+    facts: Facts = {
         "schema": SCHEMA,
         "complete": not problems,
         "count": len(devices) if devices or not problems else None,
         "health": None,
         "host": about,
-        "findings": [each._asdict() for each in findings],
+        "findings": findings,
         "drivers": {vendor: answer.driver for vendor, answer in answers.items() if isinstance(answer, Listing)},
-        "problems": [problem._asdict() for problem in problems],
+        "problems": [{"source": problem.source, "message": problem.message} for problem in problems],
         "devices": [device.record() for device in devices],
         "nvswitches": bus.nvswitches if scanned else None,
         "rdma_ports": None if isinstance(ports, ProbeError) else ports,
     }
-    return {**facts, "health": health.of_node(cast("Facts", facts))}
+    facts["health"] = health.of_node(facts)
+    return facts
 
 
 def _kernel_probe(root: Path, deadline: Deadline) -> Callable[[], Events | None]:
@@ -182,6 +183,6 @@ def _mark_unresponsive(devices: Iterable[Device], bus: pci.Bus) -> list[Problem]
 
 
 def _stable_order(device: Device) -> tuple[int, str, int]:
-    """By address, which survives reboots and lost cards as the driver's index does not."""
+    """Sort by PCI address, which survives reboots and lost cards. The driver's index does not."""
     address = device.pci.address or ""
     return len(address) or 99, address, 1 << 30 if device.index is None else device.index

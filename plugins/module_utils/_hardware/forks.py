@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 
 def fork(work: Callable[[], object]) -> int:
-    """The child ends with its work, without waiting for a thread that is stuck in a driver."""
+    """Run `work` in a child, which then exits without waiting for a thread that is stuck in a driver."""
     pid = os.fork()
     if pid == 0:
         try:
@@ -19,7 +19,7 @@ def fork(work: Callable[[], object]) -> int:
 
 
 def close_all_but(descriptor: int) -> None:
-    """And the three streams. A lock lasts for as long as any process has it open."""
+    """Close all files but this one and the standard streams. A lock lasts while any process has it open."""
     os.closerange(3, descriptor)
     os.closerange(descriptor + 1, 1024)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._records import Card, Facts, Health
     from .kernel_events import Events
 
-SEVERITY = {
+SEVERITY: Mapping[str, Health] = {
     "lost": "failed",
     "no_driver": "unknown",
     "passthrough": "unknown",
@@ -104,7 +104,7 @@ def _lasting(card: Card) -> str:
 def assess(devices: Sequence[Device], board: Board, logged: Events | None, overrides: Overrides) -> None:
     for device in devices:
         device.nvlinks_expected = _expected_nvlinks(device, devices, board, overrides)
-        rules = [_memory, _states, _slowdown, _fabric, _nvlink, _ascend]
+        rules = [_ecc, _remapped_rows, _repairs, _states, _slowdown, _fabric, _nvlink, _ascend]
         if logged:
             from . import event_health  # pylint: disable=import-outside-toplevel  # only for vendors that log faults
 
@@ -116,30 +116,41 @@ def assess(devices: Sequence[Device], board: Board, logged: Events | None, overr
         device.health = worst(SEVERITY[finding["code"]] for finding in device.findings)
 
 
-def _memory(device: Device) -> Findings:
+def _ecc(device: Device) -> Findings:
     # The aggregate counters are history; only errors since the driver started count.
-    ecc, rows, pages = device.ecc or {}, device.remapped_rows or {}, device.retired_pages or {}
-    if errors := ecc.get("uncorrected_volatile"):
+    ecc = device.ecc
+    if ecc and (errors := ecc["uncorrected_volatile"]):
         yield (
             "ecc_uncorrected",
             f"{errors} uncorrected ECC errors since the driver started; drain the card and reset it",
         )
-    if errors := ecc.get("deferred_volatile"):
+    if ecc and (errors := ecc.get("deferred_volatile")):
         yield "ecc_deferred", f"{errors} uncorrectable errors in memory that no job has read yet; burn the card in"
     if device.state == "ready" and (device.family or "").startswith("cdna") and not ecc:
         yield "ecc_not_counted", "amdgpu shows no ECC counters, so memory errors go unseen; check that RAS is enabled"
-    if rows.get("failure"):
+
+
+def _remapped_rows(device: Device) -> Findings:
+    rows = device.remapped_rows
+    if not rows:
+        return
+    if rows["failure"]:
         yield "remap_failed", "a memory row could not be remapped; return the card to the vendor"
-    elif (rows.get("uncorrectable") or 0) >= _MOST_REMAPS:
+    elif (rows["uncorrectable"] or 0) >= _MOST_REMAPS:
         yield "remap_failed", f"{rows['uncorrectable']} memory rows were remapped; return the card to the vendor"
-    if rows.get("pending"):
+    if rows["pending"]:
         yield "remap_pending", "a row remap is pending; reset the GPU"
-    repair, retired = device.repair or {}, (pages.get("single_bit") or 0) + (pages.get("double_bit") or 0)
-    if repair.get("sram_threshold_exceeded") or repair.get("unrepairable_memory") or retired >= _MOST_RETIRED_PAGES:
+
+
+def _repairs(device: Device) -> Findings:
+    repair, pages = device.repair, device.retired_pages
+    retired = (pages["single_bit"] or 0) + (pages["double_bit"] or 0) if pages else 0
+    is_unrepairable = repair and (repair["sram_threshold_exceeded"] or repair["unrepairable_memory"])
+    if is_unrepairable or retired >= _MOST_RETIRED_PAGES:
         yield "unrepairable", "its memory or SRAM has faults beyond repair; return the card to the vendor"
-    if repair.get("channel_pending") or repair.get("tpc_pending"):
+    if repair and (repair["channel_pending"] or repair["tpc_pending"]):
         yield "repair_pending", "a channel or TPC repair is pending; reset the GPU"
-    if pages.get("pending"):
+    if pages and pages["pending"]:
         yield "retirement_pending", "a page retirement is pending; reboot the node"
 
 
@@ -181,7 +192,7 @@ def _fabric(device: Device) -> Findings:
 
 
 def _expected_nvlinks(device: Device, devices: Sequence[Device], board: Board, overrides: Overrides) -> int | None:
-    if device.vendor != "nvidia" or device.state != "ready" or (device.mig or {}).get("enabled"):
+    if device.vendor != "nvidia" or device.state != "ready" or (device.mig and device.mig["enabled"]):
         return None  # MIG may turn the links off
     if any(finding["code"] == "unreadable" for finding in device.findings):
         return None
@@ -189,7 +200,7 @@ def _expected_nvlinks(device: Device, devices: Sequence[Device], board: Board, o
     if overrides.nvlinks is not None:
         return overrides.nvlinks if of_model or device.nvlink or not any(each.nvlink for each in devices) else None
     peers = [each for each in devices if catalog.ids(each.pci) == catalog.ids(device.pci)]
-    if not any(each.nvlink for each in peers) and (device.fabric or {}).get("status") == "success":
+    if not any(each.nvlink for each in peers) and device.fabric and device.fabric["status"] == "success":
         return None  # the driver says nothing of links, and the fabric could not have registered without them
     # A guest may be given part of a board, with the links to the rest turned off. A card alone has nothing to link to.
     most = max(each.nvlink["active_links"] if each.nvlink else 0 for each in peers)

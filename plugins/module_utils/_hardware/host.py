@@ -6,15 +6,19 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .records import Device, Section
+from .records import Device
 from .text import children, integer, number, pci_address, read, read_bytes
+
+if TYPE_CHECKING:
+    from .._records import HostIdentity, RdmaPort
 
 RDMA_ADAPTERS = "sys/class/infiniband"
 _PORT_TYPES = {"InfiniBand": "infiniband", "Ethernet": "roce"}
 
 
-def identity(root: Path) -> Section:
+def identity(root: Path) -> HostIdentity:
     uname, kernel, dmi = os.uname(), root / "proc/sys/kernel", root / "sys/class/dmi/id"
     return {
         "hostname": read(kernel / "hostname") or uname.nodename,
@@ -52,16 +56,16 @@ def memory_mib(root: Path) -> tuple[int | None, int | None]:
     return int(kib["Total"]) >> 10, (int(kib["Total"]) - int(kib["Available"])) >> 10
 
 
-def port_name(port: Section) -> str:
+def port_name(port: RdmaPort) -> str:
     return f"{port['device']}/{port['port']}"
 
 
-def inactive_ports(ports: Sequence[Section]) -> list[str]:
+def inactive_ports(ports: Sequence[RdmaPort]) -> list[str]:
     """Name the RDMA ports that are not active, each with its state."""
     return [f"{port_name(port)} ({port['state'] or 'unknown'})" for port in ports if port["state"] != "active"]
 
 
-def rdma_ports(root: Path) -> list[Section]:
+def rdma_ports(root: Path) -> list[RdmaPort]:
     return [
         {
             "device": adapter.name,
@@ -86,5 +90,5 @@ def _port_type(adapter: Path, port: Path) -> str | None:
 
 
 def _state(path: Path) -> str | None:
-    """`4: ACTIVE` as `active`."""
+    """Read `4: ACTIVE` as `active`."""
     return (read(path) or "").rpartition(":")[2].strip().lower() or None

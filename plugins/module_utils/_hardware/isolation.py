@@ -1,8 +1,8 @@
 """Running probes that may hang in the kernel or crash in a vendor's library.
 
 Each source is read in a forked child, which is abandoned at the deadline: a process stuck in a driver ignores
-SIGKILL, so nothing here waits for one. Inside a child, each card gets a thread, so that one stuck card costs only
-its own values.
+SIGKILL, so nothing here waits for one. Inside a child, each card gets a thread, so that the other cards are still
+reported if one is stuck.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class Deadline:
         return max(0.0, self._end - time.monotonic())
 
     def share(self, fraction: float) -> Deadline:
-        """An earlier deadline, so that the caller keeps time to report or to try something else."""
+        """Return an earlier deadline, so that the caller keeps time to report or to try something else."""
         return Deadline(self.left() * fraction)
 
 
@@ -54,7 +54,7 @@ def _attempt(function: Callable[..., Result], *arguments: Any) -> Result | Probe
         return function(*arguments)
     except ProbeError as error:
         return error
-    except Exception as error:  # a vendor's binding can raise anything, and it must cost only this probe
+    except Exception as error:  # a vendor's binding can raise anything, and the other probes must go on
         return ProbeError(f"{type(error).__name__}: {error}")
 
 

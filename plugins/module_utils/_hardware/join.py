@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from . import catalog
 from .records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem
+
+if TYPE_CHECKING:
+    from .._records import CardState
 
 _PASSTHROUGH_DRIVERS = ("vfio", "pci-stub", "pciback")
 _FOREIGN_DRIVERS = ("nouveau", "nova", "radeon")
@@ -26,7 +30,7 @@ def _is_foreign(card: Pci) -> bool:
 def join(
     cards: Sequence[Pci], answer: Listing | ProbeError | None, source: str, ignored: Callable[[Pci], bool]
 ) -> tuple[list[Device], list[Problem]]:
-    """One vendor's devices and problems. `answer` is None for a vendor that has no backend."""
+    """Return one vendor's devices and problems. `answer` is None for a vendor that has no backend."""
     if isinstance(answer, Listing):
         # Ignored cards take part in the join, as a lost one is known to the driver by no address.
         devices = [device for device in _join_listing(cards, answer) if not ignored(device.pci)]
@@ -40,7 +44,7 @@ def _per_chip(cards: Sequence[Pci]) -> list[Pci]:
     return [card for card in cards for _chip in range(catalog.chips_behind(card))]
 
 
-def _from_bus(card: Pci, state: str | None, code: str, message: str) -> Device:
+def _from_bus(card: Pci, state: CardState | None, code: str, message: str) -> Device:
     vendor, model = catalog.vendor_of(card), catalog.model(card)
     device = Device(vendor.name, vendor.kind, state, product=model.product, family=model.family, pci=replace(card))
     device.note(code, message)
@@ -97,19 +101,19 @@ def _merge(device: Device, card: Pci) -> None:
     device.family = device.family or model.family
 
 
-def _without_address(missing: list[Device], unplaced: Sequence[Device]) -> list[Device]:
-    """Let devices listed without an address stand for cards on the bus: how many is known, if not which."""
+def _without_address(missing: list[Device], unaddressed: Sequence[Device]) -> list[Device]:
+    """Match devices that are listed without an address to cards on the bus. Their number is known, if not which."""
     candidates = [device for device in missing if device.state == "lost"]
-    if not unplaced or not candidates:
+    if not unaddressed or not candidates:
         return missing
     # Cards that failed alike are interchangeable, and so is a single card.
-    all_failed = all(device.state == unplaced[0].state != "ready" for device in unplaced)
-    placeable = len(candidates) == len(unplaced) and (all_failed or len(unplaced) == 1)
+    all_failed = all(device.state == unaddressed[0].state != "ready" for device in unaddressed)
+    is_unambiguous = len(candidates) == len(unaddressed) and (all_failed or len(unaddressed) == 1)
     one_model = len({catalog.ids(device.pci) for device in candidates}) == 1
-    for device, candidate in zip(unplaced, candidates):
-        if placeable or one_model:
-            _merge(device, candidate.pci if placeable else _model_only(candidate.pci))
-    surplus = candidates[len(unplaced) :]
+    for device, candidate in zip(unaddressed, candidates):
+        if is_unambiguous or one_model:
+            _merge(device, candidate.pci if is_unambiguous else _model_only(candidate.pci))
+    surplus = candidates[len(unaddressed) :]
     for device in surplus:
         device.pci = _model_only(device.pci)
     return [device for device in missing if device.state != "lost"] + surplus

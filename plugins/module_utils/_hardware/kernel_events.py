@@ -98,7 +98,7 @@ class Events:
         NVIDIA's driver logs no reset. But if it asked for one, and now `needs_no_recovery`, the card has had it.
         """
         recovered = self._recovery_asked.get(slot, 0) if needs_no_recovery else 0
-        standing = []
+        uncleared = []
         for key, event in self._found.items():
             if event["kind"] != "sxid" and (event["slot"] != slot or event["kind"] == "narrow"):
                 continue
@@ -110,8 +110,8 @@ class Events:
                 if event["kind"] == "xid" and self._first_seen[key] <= recovered:
                     continue
             if self._last_seen[key] > cleared:
-                standing.append(event)
-        return standing
+                uncleared.append(event)
+        return uncleared
 
     def _line(self, line: str) -> None:
         self._number += 1

@@ -10,10 +10,10 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from .isolation import Deadline
-from .kernel_events import LONGEST_LINE, RELEVANT, Events
+from .kernel_events import LONGEST_LINE, RELEVANT, Event, Events
 from .programs import Tool, find_program
 from .records import ProbeError
 
@@ -21,6 +21,14 @@ _SOURCES = ("dev/kmsg", "var/log/kern.log", "var/log/messages")
 _BOOT = b"Linux version "
 _BOOT_IN_FILE = rb"(?:\] |kernel: )" + _BOOT
 _FILE_TAIL_BYTES, _JOURNAL_LINES = 8 << 20, 20000
+
+
+class KernelRecord(TypedDict):
+    """What the kernel logged while the log was open."""
+
+    whole: bool
+    events: list[Event]
+    lines: list[str]
 
 
 def from_journal(root: Path, boot: int, deadline: Deadline) -> bytes | None:
@@ -141,7 +149,7 @@ class KernelLog:
                 self._whole, self._descriptor = False, os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
                 os.close(descriptor)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> KernelRecord:
         rotated = self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0
         whole = self._descriptor is not None and self._whole and not rotated
         return {"whole": whole, "events": self.events.all(), "lines": self.events.lines}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .._records import Card
 
 _BUSY_PERCENT = 50
 _SMALLEST_JOB_MIB, _USUAL_SMALLEST_JOB_MIB = {"huawei": 4608, "amd": 512}, 200  # with the driver's own memory
@@ -15,12 +17,12 @@ _IDLE_MIB, _IDLE_SHARE = {"huawei": 4608}, {"huawei": 0.08}
 _USUAL_IDLE_MIB, _USUAL_IDLE_SHARE = 1024, 0.02
 
 
-def hidden_workload(card: Mapping[str, Any]) -> str | None:
+def hidden_workload(card: Card) -> str | None:
     """Describe the use of a card that its listed processes do not explain."""
     used, processes, busy = card["memory_used_mib"], card["processes"], card["utilization_percent"]
     if used is None or processes is None or any(each["memory_mib"] is None for each in processes):
         return None
-    unexplained = used - sum(each["memory_mib"] for each in processes)
+    unexplained = used - sum(each["memory_mib"] or 0 for each in processes)
     idle_share = _IDLE_SHARE.get(card["vendor"], _USUAL_IDLE_SHARE)
     idle_mib = max(_IDLE_MIB.get(card["vendor"], _USUAL_IDLE_MIB), idle_share * (card["memory_total_mib"] or 0))
     is_shared_with_host = card.get("unified_memory") or re.search(_COHERENT, card.get("product") or "")
@@ -33,6 +35,8 @@ def hidden_workload(card: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _is_held(card: Mapping[str, Any]) -> bool:
+def _is_held(card: Card) -> bool:
     """Return whether the idle holder is on the card, whose load still shows for a moment after it has ended."""
-    return bool(card.get("own_load") or (card.get("hold") or {}).get("state") in ("starting", "held", "releasing"))
+    hold = card.get("hold")
+    # The agent adds `own_load` to the cards that it samples.
+    return bool(card.get("own_load") or (hold and hold.get("state") in ("starting", "held", "releasing")))

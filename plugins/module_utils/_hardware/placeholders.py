@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from .records import Device, Section
+from .records import Device
+
+if TYPE_CHECKING:
+    from .samples import Readings
 
 # Drivers report a missing sensor as 0, or with all bits set.
 _POSSIBLE = {
@@ -33,18 +37,24 @@ def is_identifier(text: str | None) -> bool:
     return bool(text and text.strip("0- ") and text.strip("fF- "))
 
 
-def drop_from_readings(readings: Section) -> None:
-    for name, (low, high) in _POSSIBLE.items():
-        value = readings.get(name)
-        if value is not None and not low <= value <= high:
-            readings[name] = None
+def _clear(values: Any, is_placeholder: Callable[[str, Any], bool]) -> None:
+    """Set the placeholders in a dictionary to None, whatever its keys are."""
+    values.update({name: None for name, value in values.items() if value is not None and is_placeholder(name, value)})
+
+
+def _is_impossible(name: str, value: float) -> bool:
+    return name in _POSSIBLE and not _POSSIBLE[name][0] <= value <= _POSSIBLE[name][1]
+
+
+def drop_from_readings(readings: Readings) -> None:
+    _clear(readings, _is_impossible)
 
 
 def drop_from_devices(devices: Sequence[Device], is_guest: bool) -> None:
     uuids = Counter(device.uuid for device in devices)
     for device in devices:
-        drop_from_readings(vars(device))
-        drop_from_readings(vars(device.pci))
+        _clear(vars(device), _is_impossible)
+        _clear(vars(device.pci), _is_impossible)
         _drop_from_sections(device)
         _drop_from_link(device, is_guest)
         device.serial = device.serial if is_identifier(device.serial) else None
@@ -58,10 +68,10 @@ def drop_from_devices(devices: Sequence[Device], is_guest: bool) -> None:
 def _drop_from_sections(device: Device) -> None:
     for counters in (device.ecc, device.nvlink_errors, device.slowdown_us, vars(device.pci)):
         if counters:
-            counters.update({name: None for name, count in counters.items() if count in _ALL_BITS})
+            _clear(counters, lambda _name, count: count in _ALL_BITS)
     if limits := device.temperature_limits:
         low, high = _POSSIBLE_LIMIT_C
-        limits.update({name: None for name, limit in limits.items() if limit is not None and not low <= limit <= high})
+        _clear(limits, lambda _name, limit: not low <= limit <= high)
 
 
 def _drop_from_link(device: Device, is_guest: bool) -> None:

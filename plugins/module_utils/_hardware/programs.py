@@ -23,11 +23,11 @@ class Output(NamedTuple):
 
     @property
     def is_cut(self) -> bool:
-        """Whether it ends in the middle of a line."""
+        """Return whether it ends in the middle of a line."""
         return bool(self.stdout.rpartition("\n")[2])
 
     def complaint(self) -> str:
-        """What a failed tool said, on one short line."""
+        """Return what a failed tool said, on one short line."""
         said = " ".join(f"{self.stdout} {self.stderr}".split())[:300]
         return f"exit code {self.code}: {said or 'no output'}"
 
@@ -39,7 +39,7 @@ class Tool(NamedTuple):
     environment: Mapping[str, str]
 
     def run(self, *arguments: str, deadline: Deadline) -> Output:
-        """Only for use inside `in_processes`, which ends whatever is still running."""
+        """Run the program. Only for use inside `in_processes`, which ends whatever is still running."""
         try:
             child = subprocess.Popen(  # pylint: disable=consider-using-with  # leaving `with` would wait for it
                 [self.path, *arguments],
@@ -61,7 +61,7 @@ class Tool(NamedTuple):
 
 
 def _output_of(child: subprocess.Popen[bytes], command: str, deadline: Deadline) -> Output:
-    """Not `communicate`, which would keep all that a looping program prints."""
+    """Collect the output up to a size. `communicate` would keep all that a looping program prints."""
     said = {stream: bytearray() for stream in (child.stdout, child.stderr) if stream}
     with selectors.PollSelector() as selector:
         for stream, kept in said.items():

@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from .tables.actions import Action
 
-MIB = 1024 * 1024
-_READINGS = "memory_used_mib utilization_percent temperature_c power_w sm_clock_mhz throttle_reasons processes".split()
+if TYPE_CHECKING:
+    from .._records import (
+        Ascend,
+        Card,
+        CardEvent,
+        CardFinding,
+        CardState,
+        Driver,
+        Ecc,
+        Fabric,
+        Health,
+        Mig,
+        NvLink,
+        NvLinkErrors,
+        Partition,
+        PciFacts,
+        Process,
+        RemappedRows,
+        Repair,
+        RetiredPages,
+        Slowdowns,
+        TemperatureLimits,
+    )
+    from .samples import Readings
 
-# Sections such as `ecc` and `mig` are plain dictionaries; docs/facts.md lists their keys.
-Section = dict[str, Any]
+MIB = 1024 * 1024
+
+AnySection = TypeVar("AnySection", bound=Mapping[str, object])
 
 
 @dataclass
@@ -31,6 +55,24 @@ class Pci:
     link_width_max: int | None = None
     replay_count: int | None = None
 
+    def record(self) -> PciFacts:
+        return {
+            "address": self.address,
+            "vendor_id": self.vendor_id,
+            "device_id": self.device_id,
+            "subsystem_vendor_id": self.subsystem_vendor_id,
+            "subsystem_device_id": self.subsystem_device_id,
+            "class_id": self.class_id,
+            "driver": self.driver,
+            "numa_node": self.numa_node,
+            "local_cpus": self.local_cpus,
+            "link_gen": self.link_gen,
+            "link_gen_max": self.link_gen_max,
+            "link_width": self.link_width,
+            "link_width_max": self.link_width_max,
+            "replay_count": self.replay_count,
+        }
+
 
 @dataclass
 class LoggedEvent:
@@ -43,6 +85,16 @@ class LoggedEvent:
     times: int
     line: str
 
+    def record(self) -> CardEvent:
+        return {
+            "kind": self.kind,
+            "pci_address": self.pci_address,
+            "code": self.code,
+            "action": self.action,
+            "times": self.times,
+            "line": self.line,
+        }
+
 
 @dataclass
 class Device:
@@ -50,9 +102,9 @@ class Device:
 
     vendor: str
     kind: str
-    state: str | None = None
-    health: str = "unknown"
-    findings: list[Section] = field(default_factory=list)
+    state: CardState | None = None
+    health: Health = "unknown"
+    findings: list[CardFinding] = field(default_factory=list)
     index: int | None = None
     uuid: str | None = None
     serial: str | None = None
@@ -71,11 +123,11 @@ class Device:
     memory_temperature_c: int | None = None
     hotspot_temperature_c: int | None = None
     temperature_margin_c: int | None = None
-    temperature_limits: Section | None = None
+    temperature_limits: TemperatureLimits | None = None
     power_w: float | None = None
     power_limit_w: float | None = None
-    processes: list[Section] | None = None
-    ecc: Section | None = None
+    processes: list[Process] | None = None
+    ecc: Ecc | None = None
     events: list[LoggedEvent] | None = None
     # NVIDIA
     minor: int | None = None
@@ -86,30 +138,89 @@ class Device:
     persistence: bool | None = None
     licensed: bool | None = None
     inforom_valid: bool | None = None
-    remapped_rows: Section | None = None
-    retired_pages: Section | None = None
-    repair: Section | None = None
+    remapped_rows: RemappedRows | None = None
+    retired_pages: RetiredPages | None = None
+    repair: Repair | None = None
     recovery_action: str | None = None
     throttle_reasons: list[str] | None = None
-    slowdown_us: Section | None = None
-    mig: Section | None = None
-    nvlink: Section | None = None
+    slowdown_us: Slowdowns | None = None
+    mig: Mig | None = None
+    nvlink: NvLink | None = None
     nvlinks_expected: int | None = None
-    nvlink_errors: Section | None = None
-    fabric: Section | None = None
+    nvlink_errors: NvLinkErrors | None = None
+    fabric: Fabric | None = None
     # Other vendors
-    ascend: Section | None = None
-    partition: Section | None = None
+    ascend: Ascend | None = None
+    partition: Partition | None = None
     kfd_id: int | None = None
 
-    def readings(self) -> Section:
-        """What moves with the load."""
-        return {name: getattr(self, name) for name in _READINGS}
+    def readings(self) -> Readings:
+        """Return the values that change with the load."""
+        return {
+            "memory_used_mib": self.memory_used_mib,
+            "utilization_percent": self.utilization_percent,
+            "temperature_c": self.temperature_c,
+            "power_w": self.power_w,
+            "sm_clock_mhz": self.sm_clock_mhz,
+            "throttle_reasons": self.throttle_reasons,
+            "processes": self.processes,
+        }
 
-    def record(self) -> Section:
-        """Return it as plain data. `dataclasses.asdict` would copy every value, which takes several times as long."""
-        events = None if self.events is None else [vars(event) for event in self.events]
-        return {**vars(self), "pci": vars(self.pci), "events": events}
+    def record(self) -> Card:
+        """Return it as plain data. The keys are spelt out so that mypy checks them against `Card`."""
+        return {
+            "vendor": self.vendor,
+            "kind": self.kind,
+            "state": self.state,
+            "health": self.health,
+            "findings": self.findings,
+            "index": self.index,
+            "uuid": self.uuid,
+            "serial": self.serial,
+            "product": self.product,
+            "family": self.family,
+            "firmware": self.firmware,
+            "part_number": self.part_number,
+            "slot": self.slot,
+            "module_id": self.module_id,
+            "pci": self.pci.record(),
+            "unified_memory": self.unified_memory,
+            "memory_total_mib": self.memory_total_mib,
+            "memory_used_mib": self.memory_used_mib,
+            "utilization_percent": self.utilization_percent,
+            "temperature_c": self.temperature_c,
+            "memory_temperature_c": self.memory_temperature_c,
+            "hotspot_temperature_c": self.hotspot_temperature_c,
+            "temperature_margin_c": self.temperature_margin_c,
+            "temperature_limits": self.temperature_limits,
+            "power_w": self.power_w,
+            "power_limit_w": self.power_limit_w,
+            "processes": self.processes,
+            "ecc": self.ecc,
+            "events": None if self.events is None else [event.record() for event in self.events],
+            "minor": self.minor,
+            "sm_clock_mhz": self.sm_clock_mhz,
+            "compute_capability": self.compute_capability,
+            "virtualization": self.virtualization,
+            "compute_mode": self.compute_mode,
+            "persistence": self.persistence,
+            "licensed": self.licensed,
+            "inforom_valid": self.inforom_valid,
+            "remapped_rows": self.remapped_rows,
+            "retired_pages": self.retired_pages,
+            "repair": self.repair,
+            "recovery_action": self.recovery_action,
+            "throttle_reasons": self.throttle_reasons,
+            "slowdown_us": self.slowdown_us,
+            "mig": self.mig,
+            "nvlink": self.nvlink,
+            "nvlinks_expected": self.nvlinks_expected,
+            "nvlink_errors": self.nvlink_errors,
+            "fabric": self.fabric,
+            "ascend": self.ascend,
+            "partition": self.partition,
+            "kfd_id": self.kfd_id,
+        }
 
     def note(self, code: str, message: str) -> None:
         self.findings.append({"code": code, "message": message})
@@ -132,18 +243,22 @@ class DriverAbsent(ProbeError):
     """The vendor's driver or its tool is not there. That is ordinary until a card is bound to the driver."""
 
 
+def _no_driver() -> Driver:
+    return {}
+
+
 @dataclass
 class Listing:
     """What one vendor's driver says. A card on the bus that is missing from `devices` is lost."""
 
     source: str
-    driver: Section = field(default_factory=dict)
+    driver: Driver = field(default_factory=_no_driver)
     devices: list[Device] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)  # those of no one card
+    problems: list[Problem] = field(default_factory=list)  # those that concern no single card
 
 
-def section(**values: Any) -> Section | None:
-    """A section of a record, or None when the card gives none of its values."""
+def section(values: AnySection) -> AnySection | None:
+    """Return a section of a record, such as `ecc`, or None when the card gives none of its values."""
     return values if any(value is not None for value in values.values()) else None
 
 
@@ -153,10 +268,17 @@ def temperature_limits(
     hotspot: int | None = None,
     slowdown: int | None = None,
     shutdown: int | None = None,
-) -> Section | None:
-    """The highest working temperature of each sensor, and those at which the hardware slows down and shuts down."""
-    return section(core=core, memory=memory, hotspot=hotspot, slowdown=slowdown, shutdown=shutdown)
+) -> TemperatureLimits | None:
+    """Return each sensor's highest working temperature, and those at which the hardware slows and shuts down."""
+    limits: TemperatureLimits = {
+        "core": core,
+        "memory": memory,
+        "hotspot": hotspot,
+        "slowdown": slowdown,
+        "shutdown": shutdown,
+    }
+    return section(limits)
 
 
-def process(pid: int, name: str | None, memory_mib: int | None) -> Section:
+def process(pid: int, name: str | None, memory_mib: int | None) -> Process:
     return {"pid": pid, "name": name, "memory_mib": memory_mib}

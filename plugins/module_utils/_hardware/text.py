@@ -28,7 +28,7 @@ def read_bytes(path: Path, offset: int = 0, size: int = -1) -> bytes:
 
 
 def read(path: Path) -> str | None:
-    """A file's stripped text, or None when it is missing, empty or refuses to be read."""
+    """Return a file's stripped text, or None when it is missing, empty or refuses to be read."""
     try:
         return read_bytes(path).decode(errors="replace").strip() or None
     except OSError:
@@ -45,7 +45,7 @@ def children(folder: Path) -> list[Path]:
 
 
 def number(text: str | None) -> float | None:
-    """The number that a value such as `68.57 W` or `16x` starts with."""
+    """Return the number that a value such as `68.57 W` or `16x` starts with."""
     match = _NUMBER.match(text or "")
     return float(match[1]) if match else None
 
@@ -56,23 +56,23 @@ def integer(text: str | None) -> int | None:
 
 
 def hex_id(text: str | None, digits: int = 4) -> str | None:
-    """`0x19E5` as `19e5`."""
+    """Convert `0x19E5` to `19e5`."""
     match = re.match(r"(?:0x)?([0-9a-f]+)\b", (text or "").lower())
     return f"{int(match[1], 16):0{digits}x}" if match else None
 
 
 def pci_address(text: str | None) -> str | None:
-    """Any tool's spelling of a PCI address, in the form that sysfs uses."""
+    """Convert any tool's spelling of a PCI address to the form that sysfs uses."""
     match = _ADDRESS.fullmatch((text or "").strip().lower())
     return f"{int(match[1] or '0', 16):04x}:{match[2]}" if match else None
 
 
 def pci_slot(address: str | None) -> str:
-    """Without its function, as an Xid names it."""
+    """Return the address without its function, as an Xid names it."""
     return (address or "").rpartition(".")[0]
 
 
 def total(*counts: int | None) -> int | None:
-    """The sum of the counters that exist."""
+    """Return the sum of the counters that exist."""
     known = [count for count in counts if count is not None]
     return sum(known) if known else None

@@ -12,7 +12,8 @@ from .discover import assess
 from .isolation import Deadline
 from .join import is_passthrough, join
 from .kernel_log import since_boot
-from .records import Device, Listing, Pci, ProbeError, Section
+from .records import Device, Listing, Pci, ProbeError
+from .samples import Details, Glance, Readings, Sample
 
 _DETAILS_S, _DETAILS_IN_TROUBLE_S = 30.0, 5.0
 _DETAILS_COST = 6  # a listing is worth about this many readings, so a slow tool is asked for few
@@ -24,13 +25,13 @@ class VendorWatch(Protocol):
     timeout_s: float
 
     def listing(self, cards: Sequence[Pci], deadline: Deadline) -> Listing:
-        """All that the vendor's backend reads."""
+        """Read all that the vendor's backend reads."""
 
-    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None]:
-        """What moves with the load. None for a card that did not answer, or that must be listed again."""
+    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Readings | None]:
+        """Read what changes with the load. None stands for a card that did not answer, or must be listed again."""
 
-    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
-        """Who is on each card, many times a second. None where the vendor's tool cannot bear that."""
+    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Glance | None] | None:
+        """List each card's processes, many times a second. Return None if the vendor's tool is too slow for that."""
 
 
 def _vendor_watch(vendor: str, root: Path) -> VendorWatch | None:
@@ -58,12 +59,12 @@ class Watch:
         self._devices: list[Device] = []
         self._bus: list[tuple[str | None, str | None]] | None = None
         self._details_due = self._details_allowed = 0.0
-        self._glanced: list[Section | None] | None = None
+        self._glanced: list[Glance | None] | None = None
         # A driver's library must be loaded anew after these, which takes a new process.
         self.is_spent = False
 
     def pace(self, wanted_s: float) -> tuple[float, float]:
-        """The interval that the vendor's tool can bear, and how long one reading may take."""
+        """Return the interval that the vendor's tool allows, and how long one reading may take."""
         if not self._watch:
             return _DETAILS_S, 5
         return max(wanted_s, self._watch.least_interval_s), self._watch.timeout_s
@@ -72,7 +73,7 @@ class Watch:
         self._details_due = min(self._details_due, self._details_allowed)
 
     def has_news(self) -> bool:
-        """Whether a process has come or gone since this was last asked, or a card's compute mode has changed."""
+        """Return whether a process has come or gone since this was last asked, or a card's compute mode has changed."""
         working = [device for device in self._devices if _is_working(device)]
         before = self._glanced
         self._glanced = self._watch.glance(working, Deadline(self._watch.timeout_s)) if self._watch else None
@@ -81,11 +82,11 @@ class Watch:
                 self.want_details()
         return self._glanced != before
 
-    def sample(self) -> Section:
-        """`readings` has an entry for each of the `devices` that were sent last."""
-        message = self._details() if time.monotonic() >= self._details_due else {}
+    def sample(self) -> Sample:
+        """Read the cards, and list them again when that is due."""
+        details: Details = self._details() if time.monotonic() >= self._details_due else {}
         working = [device for device in self._devices if _is_working(device)]
-        found: list[Section | None] = [None] * len(working)
+        found: list[Readings | None] = [None] * len(working)
         if self._watch and working:
             try:
                 found = self._watch.readings(working, Deadline(2 * self._watch.timeout_s))
@@ -99,16 +100,16 @@ class Watch:
         readings = [by_card.get(id(device)) for device in self._devices]
         if self._watch and any(_is_news(device, by_card[id(device)]) for device in working):
             self.want_details()
-        return {**message, "readings": readings, "time": time.time()}
+        return {**details, "readings": readings, "time": time.time()}
 
-    def _details(self) -> Section:
+    def _details(self) -> Details:
         deadline = Deadline(4 * self.pace(0)[1])
         bus = pci.scan(self._root, self._selection, deadline)
         cards = [card for card in bus.cards if catalog.vendor_of(card).name == self._vendor]
-        own = [card for card in cards if not is_passthrough(card) and not self._selection.excludes(card)]
+        host_cards = [card for card in cards if not is_passthrough(card) and not self._selection.excludes(card)]
         answer: Listing | ProbeError | None = None
         try:
-            answer = self._watch.listing(own, deadline) if self._watch and (own or not cards) else None
+            answer = self._watch.listing(host_cards, deadline) if self._watch and (host_cards or not cards) else None
         except ProbeError as error:
             answer = error
         devices, problems = join(cards, answer, self._vendor, self._selection.excludes)
@@ -118,7 +119,7 @@ class Watch:
         assess(self._root, devices, bus, logged, self._overrides)
         self._devices = sorted(devices, key=lambda device: (device.pci.address or "", device.index or 0))
         now = [(card.address, card.driver) for card in cards]
-        nothing_works = bool(self._watch and (own or not cards)) and not any(map(_is_working, devices))
+        nothing_works = bool(self._watch and (host_cards or not cards)) and not any(map(_is_working, devices))
         self.is_spent, self._bus = nothing_works or self._bus not in (None, now), now
         rest_s = _DETAILS_COST * self.pace(0)[0]
         self._details_allowed = time.monotonic() + rest_s
@@ -134,7 +135,7 @@ def _is_working(device: Device) -> bool:
     return device.state == "ready" and not any(finding["code"] == "unreadable" for finding in device.findings)
 
 
-def _is_news(device: Device, readings: Section | None) -> bool:
-    """Whether the card's health may have changed."""
+def _is_news(device: Device, readings: Readings | None) -> bool:
+    """Return whether the card's health may have changed."""
     slowed = any(finding["code"] in health.LOAD_DEPENDENT for finding in device.findings)
     return readings is None or slowed != bool(_SLOWDOWNS.intersection(readings["throttle_reasons"] or ()))

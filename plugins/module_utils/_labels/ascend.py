@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._records import Card, Facts
 from .ascend_boards import MINDCLUSTER_26_ROWS, ROWS, Row, Server
-from .cards import Card, Facts, dig, known
+from .cards import known
 from .syntax import Labels
 
 _ARCHITECTURES = {"x86_64": "huawei-x86", "aarch64": "huawei-arm", "arm64": "huawei-arm"}
@@ -35,13 +36,14 @@ def labels(facts: Facts, settings: Settings, warnings: list[str]) -> Labels:
     result = {"masterselector": "dls-master-node"} if settings.master else {}
     if settings.master and not settings.worker:  # a host flagged as neither is a worker
         return result
-    arch = dig(facts, "host", "arch")
+    host = facts.get("host")
+    arch = host.get("arch") if host else None
     if arch not in _ARCHITECTURES:
         warnings.append(f"host-arch is left out: MindCluster has no value for {arch}.")
     values = {
         "node-role.kubernetes.io/worker": "worker",
         "workerselector": "dls-worker-node",
-        "host-arch": _ARCHITECTURES.get(arch),
+        "host-arch": _ARCHITECTURES.get(arch or ""),
         "nodeDEnable": "on" if settings.noded else None,
     }
     return {**result, **known(values), **_hardware(chips(facts), settings, warnings)}
@@ -51,12 +53,14 @@ def _hardware(all_chips: Sequence[Card], settings: Settings, warnings: list[str]
     named = [chip for chip in all_chips if chip.get("family") in _ACCELERATORS]
     if not named:
         return {}
-    family = named[-1]["family"]  # among several kinds, the deployer also takes the last on the bus
-    alike = [chip for chip in named if chip["family"] == family]
-    row = _row(alike, settings, warnings)
-    pci = alike[0].get("pci") or {}
-    inference = pci.get("subsystem_vendor_id") == "19e5" and pci.get("subsystem_device_id") in _INFERENCE_SERVERS.get(
-        pci.get("device_id", ""), ()
+    family = named[-1]["family"] or ""  # among several kinds, the deployer also takes the last on the bus
+    peers = [chip for chip in named if chip["family"] == family]
+    row = _row(peers, family, settings, warnings)
+    pci = peers[0].get("pci")
+    inference = (
+        pci
+        and pci.get("subsystem_vendor_id") == "19e5"
+        and pci.get("subsystem_device_id") in _INFERENCE_SERVERS.get(pci.get("device_id") or "", ())
     )
     return known(
         {
@@ -69,23 +73,22 @@ def _hardware(all_chips: Sequence[Card], settings: Settings, warnings: list[str]
     )
 
 
-def _row(alike: Sequence[Card], settings: Settings, warnings: list[str]) -> Row:
-    chip = next((chip for chip in alike if dig(chip, "ascend", "board_id")), None)
-    if chip is None:
+def _board_ids(chip: Card) -> tuple[str | None, ...]:
+    """Return the ids of the board, the mainboard, the PCI device and its subsystem."""
+    ascend, pci = chip.get("ascend"), chip.get("pci")
+    of_board = (ascend.get("board_id"), ascend.get("mainboard_id")) if ascend else (None, None)
+    of_pci = (pci.get("device_id"), pci.get("subsystem_device_id")) if pci else (None, None)
+    return (*of_board, *of_pci)
+
+
+def _row(peers: Sequence[Card], family: str, settings: Settings, warnings: list[str]) -> Row:
+    ids = next((ids for ids in map(_board_ids, peers) if ids[0]), None)
+    if ids is None:
         return Row(None)
-    ids = [
-        dig(chip, *path)
-        for path in (
-            ("ascend", "board_id"),
-            ("ascend", "mainboard_id"),
-            ("pci", "device_id"),
-            ("pci", "subsystem_device_id"),
-        )
-    ]
     board, mainboard, device, subsystem = (int(each, 16) if each else None for each in ids)
-    server = Server(board, mainboard, device, subsystem, len(alike))
+    server = Server(board, mainboard, device, subsystem, len(peers))
     # The 310 and 310P cards have no accelerator-type, and number their boards on their own.
-    typed = not chip["family"].startswith("ascend-310")
+    typed = not family.startswith("ascend-310")
     built_in = (*(MINDCLUSTER_26_ROWS if settings.mindcluster_26 else ()), *ROWS) if typed else ()
     row = next((row for row in (*settings.boards, *built_in) if row.fits(server)), None)
     if row is None and typed:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._errors import FleetError
+from .option_types import BoardOption
 from .syntax import checked_value
 
 
@@ -73,7 +73,7 @@ MINDCLUSTER_26_ROWS = (
 )
 
 
-def user_row(entry: Mapping[str, Any], where: str) -> Row:
+def user_row(entry: BoardOption, where: str) -> Row:
     conditions = {
         name: _numbers(entry.get(name), f"{where}, {name}", 10 if name == "chips" else 16) for name in Server._fields
     }
@@ -92,7 +92,7 @@ def user_row(entry: Mapping[str, Any], where: str) -> Row:
 
 
 def _numbers(value: Any, where: str, base: int) -> tuple[int, ...]:
-    """YAML reads a bare 0x30 as a number and a bare d802 as text; both are welcome, alone or in a list."""
+    """Read one number or a list. YAML gives a bare 0x30 as a number and a bare d802 as text; both are accepted."""
     entries = (
         value
         if isinstance(value, (list, tuple))

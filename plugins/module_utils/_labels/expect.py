@@ -1,27 +1,33 @@
-"""Holding a node against what its owner says that it has."""
+"""Checking a node against what its owner expects it to have."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from .._errors import FleetError
 from .._hardware.host import inactive_ports
+from .._records import Card, Facts
 from .._wording import listed
-from .cards import Card, Facts, dig, with_siblings
+from .cards import active_nvlinks, driver_of, is_mig_enabled, with_siblings
+from .option_types import Expectations
 
 _EXAMPLES = {"driver": "'580', '580.105.08' or '>=550.90'", "firmware": "'96.00.99' or '>=96.00.BC.00.01'"}
 Parts = list[tuple[int, int, str]]
 
 
-def check_numbers(expect: Mapping[str, Any]) -> None:
-    for name, what in (("count", "cards"), ("nvlinks", "NVLinks of each card"), ("rdma_ports", "active ports")):
-        if isinstance(expect.get(name), bool) or (expect.get(name) or 0) < 0:
-            raise FleetError(f"expect: {name} is {expect[name]}. Give the number of {what}, 0 or more.")
+def check_numbers(expect: Expectations) -> None:
+    for name, number, what in (
+        ("count", expect.get("count"), "cards"),
+        ("nvlinks", expect.get("nvlinks"), "NVLinks of each card"),
+        ("rdma_ports", expect.get("rdma_ports"), "active ports"),
+    ):
+        if isinstance(number, bool) or (number or 0) < 0:
+            raise FleetError(f"expect: {name} is {number}. Give the number of {what}, 0 or more.")
 
 
-def shortfalls(facts: Facts, expect: Mapping[str, Any]) -> list[str]:
+def shortfalls(facts: Facts, expect: Expectations) -> list[str]:
     count, product, driver = expect.get("count"), expect.get("product"), _version(expect, "driver")
     check_numbers(expect)
     cards = [card for card in with_siblings(facts["devices"]) if card.get("state") != "lost"]
@@ -34,7 +40,7 @@ def shortfalls(facts: Facts, expect: Mapping[str, Any]) -> list[str]:
             f"expected {product}, found {', '.join(sorted({str(card.get('product')) for card in cards})) or 'no card'}"
         )
     if driver:
-        versions = {dig(facts, "drivers", card.get("vendor", ""), "version") for card in fitting} or {None}
+        versions = {driver_of(facts, card.get("vendor", "")).get("version") for card in fitting} or {None}
         found += [
             f"expected driver {driver}, found {version or 'none'}"
             for version in sorted(versions, key=str)
@@ -55,9 +61,9 @@ def _firmware(cards: Sequence[Card], wanted: str | None) -> list[str]:
 
 
 def _nvlinks(cards: Sequence[Card], wanted: int | None) -> list[str]:
-    able = [card for card in cards if not dig(card, "mig", "enabled")]  # MIG may turn the links off
+    able = [card for card in cards if not is_mig_enabled(card)]  # MIG may turn the links off
     linked = [card for card in able if card.get("nvlink") or card.get("nvlinks_expected")] or able
-    fewest = min((dig(card, "nvlink", "active_links") or 0 for card in linked), default=wanted or 0)
+    fewest = min(map(active_nvlinks, linked), default=wanted or 0)
     return [f"expected {wanted} NVLinks on each card, found {fewest}"] if wanted and fewest < wanted else []
 
 
@@ -71,11 +77,11 @@ def _rdma_ports(facts: Facts, wanted: int | None) -> list[str]:
 
 
 def _words(text: str) -> str:
-    """Padded, so that `in` compares whole words: an A10 is no A100."""
+    """Return the words with a blank at each end, so that `in` compares whole words: an A10 is no A100."""
     return f" {' '.join(re.findall(r'[a-z0-9]+', text.lower()))} "
 
 
-def _version(expect: Mapping[str, Any], name: str) -> str | None:
+def _version(expect: Expectations, name: Literal["driver", "firmware"]) -> str | None:
     wanted = expect.get(name)
     if wanted in (None, ""):
         return None
@@ -86,7 +92,7 @@ def _version(expect: Mapping[str, Any], name: str) -> str | None:
 
 
 def _parts(version: str) -> Parts:
-    """A release sorts after its candidates: 24.1.0 follows 24.1.rc3."""
+    """Split a version so that a release sorts after its candidates: 24.1.0 follows 24.1.rc3."""
     parts = re.findall(r"[0-9]+|[a-z]+", version.lower())
     return [(1, int(part), "") if part.isdigit() else (0, 0, part) for part in parts]
 

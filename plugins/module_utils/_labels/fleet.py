@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-from .cards import Card, Facts, by_model, clique, dig, known, least_memory, mig_instances, with_siblings
+from .._records import Card, Facts
+from .cards import (
+    LabelValue,
+    active_nvlinks,
+    by_model,
+    clique,
+    driver_of,
+    is_mig_enabled,
+    known,
+    least_memory,
+    mig_instances,
+    with_siblings,
+)
 from .syntax import MAX_LENGTH, PREFIX, Labels, sanitise
 
 
@@ -16,7 +27,7 @@ def labels(facts: Facts) -> Labels:
         return known({"present": False, "count": 0}, PREFIX) if facts["complete"] else {}
     models = by_model(cards)
     product, (main, *_rest) = next(iter(models.items()))
-    values: dict[str, Any] = {
+    values: dict[str, LabelValue] = {
         "present": True,
         "vendor": main.get("vendor"),
         "kind": main.get("kind"),
@@ -24,7 +35,7 @@ def labels(facts: Facts) -> Labels:
         "family": main.get("family"),
         "count": len(cards),
         "memory-mib": least_memory(cards),
-        "driver-version": dig(facts, "drivers", main.get("vendor", ""), "version"),
+        "driver-version": driver_of(facts, main.get("vendor", "")).get("version"),
         "passthrough": sum(card.get("state") == "passthrough" for card in cards) or None,
         "fabric": _fabric(facts, cards),
         "fabric-clique": clique(cards),
@@ -32,7 +43,7 @@ def labels(facts: Facts) -> Labels:
     }
     if len(models) > 1:
         values["mixed"] = True
-        values.update({_key("count.", name): len(alike) for name, alike in models.items()})
+        values.update({_key("count.", name): len(peers) for name, peers in models.items()})
     return {key: sanitise(value) for key, value in known(values, PREFIX).items()}
 
 
@@ -43,13 +54,13 @@ def _key(stem: str, name: str) -> str:
 def _fabric(facts: Facts, cards: Sequence[Card]) -> str | None:
     if facts.get("nvswitches") or any(card.get("fabric") for card in cards):
         return "nvswitch"
-    return "nvlink" if any(dig(card, "nvlink", "active_links") for card in cards) else None
+    return "nvlink" if any(map(active_nvlinks, cards)) else None
 
 
-def _mig(cards: Sequence[Card]) -> dict[str, Any]:
-    modes = {bool(card["mig"].get("enabled")) for card in cards if card.get("mig")}
+def _mig(cards: Sequence[Card]) -> dict[str, LabelValue]:
+    modes = {is_mig_enabled(card) for card in cards if card.get("mig")}
     if not modes:
         return {}
-    profiles = Counter(each["profile"] for card in cards for each in mig_instances(card) if each.get("profile"))
+    profiles = Counter(name for card in cards for each in mig_instances(card) if (name := each.get("profile")))
     counts = {_key("mig.", profile.replace("+", ".")): count for profile, count in profiles.items()}
     return {"mig": "partial" if len(modes) > 1 else "enabled" if True in modes else "disabled", **counts}

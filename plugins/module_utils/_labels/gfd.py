@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from .._hardware.nvidia.common import family
-from .cards import Card, Facts, by_model, clique, dig, known, least_memory, mig_instances
+from .._records import Card, Driver, Facts, MigInstance
+from .cards import LabelValue, by_model, clique, driver_of, is_mig_enabled, known, least_memory, mig_instances
+from .option_types import MigStrategy
 from .syntax import Labels, hyphenate, is_value
-
-Values = dict[str, Any]
 
 _MODES = {"0300": "graphics", "0302": "compute"}
 
 
-def labels(facts: Facts, mig_strategy: str, warnings: list[str]) -> Labels:
+def labels(facts: Facts, mig_strategy: MigStrategy, warnings: list[str]) -> Labels:
     cards = [
         card
         for card in facts["devices"]
@@ -24,14 +23,15 @@ def labels(facts: Facts, mig_strategy: str, warnings: list[str]) -> Labels:
     ]
     if not cards:
         return {}
-    classes = {dig(card, "pci", "class_id") for card in cards}
+    classes = {pci.get("class_id") if (pci := card.get("pci")) else None for card in cards}
     modes = {card.get("virtualization") for card in cards}
-    values = {
+    host = facts.get("host")
+    values: dict[str, LabelValue] = {
         **_whole_gpus(next(iter(by_model(cards).values()))),
         **_mig(cards, mig_strategy),
-        **_versions(dig(facts, "drivers", "nvidia") or {}),
-        "gpu.machine": hyphenate(dig(facts, "host", "machine") or "unknown"),
-        "gpu.mode": _MODES.get(classes.pop(), "unknown") if len(classes) == 1 else "unknown",
+        **_versions(driver_of(facts, "nvidia")),
+        "gpu.machine": hyphenate((host.get("machine") if host else None) or "unknown"),
+        "gpu.mode": _MODES.get(classes.pop() or "", "unknown") if len(classes) == 1 else "unknown",
         "gpu.clique": clique(cards),
         "mig.capable": any(card.get("mig") for card in cards),
         "mps.capable": False,
@@ -44,8 +44,14 @@ def labels(facts: Facts, mig_strategy: str, warnings: list[str]) -> Labels:
     return result
 
 
-def _resource(name: str, product: str, count: int, replicas: int, memory: int | None) -> Values:
-    values = {"product": product, "count": count, "replicas": replicas, "sharing-strategy": "none", "memory": memory}
+def _resource(name: str, product: str, count: int, replicas: int, memory: int | None) -> dict[str, LabelValue]:
+    values: dict[str, LabelValue] = {
+        "product": product,
+        "count": count,
+        "replicas": replicas,
+        "sharing-strategy": "none",
+        "memory": memory,
+    }
     return {f"{name}.{key}": value for key, value in values.items()}
 
 
@@ -53,23 +59,23 @@ def _product(card: Card, *suffixes: str) -> str:
     return "-".join(map(hyphenate, (card.get("product") or "", *suffixes)))
 
 
-def _whole_gpus(alike: Sequence[Card]) -> Values:
-    all_mig = all(dig(card, "mig", "enabled") for card in alike)
-    memory = None if alike[0].get("unified_memory") else least_memory(alike)  # as NVIDIA's own labels have it
-    values = _resource("gpu", _product(alike[0]), len(alike), 0 if all_mig else 1, memory)
-    capability = alike[0].get("compute_capability")
+def _whole_gpus(peers: Sequence[Card]) -> dict[str, LabelValue]:
+    all_mig = all(is_mig_enabled(card) for card in peers)
+    memory = None if peers[0].get("unified_memory") else least_memory(peers)  # as NVIDIA's own labels have it
+    values = _resource("gpu", _product(peers[0]), len(peers), 0 if all_mig else 1, memory)
+    capability = peers[0].get("compute_capability")
     if capability:
         values["gpu.compute.major"], values["gpu.compute.minor"] = capability.split(".")
         values["gpu.family"] = family(capability) or "undefined"
     return values
 
 
-def _mig(cards: Sequence[Card], strategy: str) -> Values:
+def _mig(cards: Sequence[Card], strategy: MigStrategy) -> dict[str, LabelValue]:
     if strategy == "none":
         return {}
-    values: Values = {"mig.strategy": strategy}
-    split = [card for card in cards if dig(card, "mig", "enabled")]
-    profiles: dict[str, list[tuple[Card, Card]]] = {}
+    values: dict[str, LabelValue] = {"mig.strategy": strategy}
+    split = [card for card in cards if is_mig_enabled(card)]
+    profiles: dict[str, list[tuple[Card, MigInstance]]] = {}
     for card in split:
         for instance in mig_instances(card):
             profiles.setdefault((instance.get("profile") or "").replace("+", "."), []).append((card, instance))
@@ -85,7 +91,7 @@ def _mig(cards: Sequence[Card], strategy: str) -> Values:
     return values
 
 
-def _mig_resource(name: str, profile: str, members: Sequence[tuple[Card, Card]]) -> Values:
+def _mig_resource(name: str, profile: str, members: Sequence[tuple[Card, MigInstance]]) -> dict[str, LabelValue]:
     parent, instance = members[0]
     memory = least_memory(member for _parent, member in members)
     return {
@@ -97,18 +103,16 @@ def _mig_resource(name: str, profile: str, members: Sequence[tuple[Card, Card]])
     }
 
 
-def _versions(driver: Facts) -> Values:
-    values: Values = {}
-    if driver.get("version"):
-        major, minor, revision = [*driver["version"].split("."), "", ""][:3]
-        values.update(
-            {"driver-version.full": driver["version"], "driver-version.revision": revision, "driver.rev": revision}
-        )
+def _versions(driver: Driver) -> dict[str, LabelValue]:
+    values: dict[str, LabelValue] = {}
+    if version := driver.get("version"):
+        major, minor, revision = [*version.split("."), "", ""][:3]
+        values.update({"driver-version.full": version, "driver-version.revision": revision, "driver.rev": revision})
         for stem in ("driver-version", "driver"):  # the second spelling is deprecated, and still written
             values.update({f"{stem}.major": major, f"{stem}.minor": minor})
-    if driver.get("cuda_version"):
-        major, _dot, minor = driver["cuda_version"].partition(".")
-        values["runtime-version.full"] = driver["cuda_version"]
+    if cuda := driver.get("cuda_version"):
+        major, _dot, minor = cuda.partition(".")
+        values["runtime-version.full"] = cuda
         for stem in ("runtime-version", "runtime"):
             values.update({f"{stem}.major": major, f"{stem}.minor": minor})
     return {f"cuda.{key}": value for key, value in values.items()}

@@ -34,7 +34,7 @@ def _describes_model(key: str) -> bool:
 
 
 def _trusted(entry: Entry, node: Node) -> tuple[Labels, Callable[[str], bool]]:
-    """The labels to write, and which of our other keys may go."""
+    """Return the labels to write, and which of our other keys may go."""
     if entry.probe == "ok":
         return entry.labels, _any
     if entry.probe == "partial":
@@ -53,7 +53,7 @@ def _trusted(entry: Entry, node: Node) -> tuple[Labels, Callable[[str], bool]]:
 
 
 def _has_other_cards(now: Mapping[str, str], before: Mapping[str, str]) -> bool:
-    """Whether the bus alone shows cards that the Node's labels do not describe."""
+    """Return whether the bus alone shows cards that the Node's labels do not describe."""
     count, old_count = (labels.get(PREFIX + "count", "") for labels in (now, before))
     if not old_count.isdecimal() or (count.isdecimal() and int(count) > int(old_count)):
         return True

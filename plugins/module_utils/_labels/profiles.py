@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from .._errors import FleetError
 from .._hardware.health import of_node
+from .._records import Facts
 from . import ascend, expect, fleet, gfd
 from .ascend_boards import user_row
-from .cards import Facts
+from .option_types import GetLabelOptions
 from .syntax import HEALTH, MOST_LABELS, PREFIX, Labels, checked, checked_own_key, checked_value
 
 _HAMI_KEYS = {"nvidia": "gpu", "huawei": "ascend", "hygon": "dcu", "cambricon": "mlu"}
@@ -21,8 +22,8 @@ class Decision(NamedTuple):
     warnings: list[str]
 
 
-def decide(facts: Facts, options: Mapping[str, Any], rules: Callable[[Facts, bool], Labels]) -> Decision:
-    """`options` are those of label_node."""
+def decide(facts: Facts, options: GetLabelOptions, rules: Callable[[Facts, bool], Labels]) -> Decision:
+    """Work out a node's labels, and how far its facts can be trusted."""
     if facts.get("schema") != 1 or not isinstance(facts.get("devices"), Sequence) or "complete" not in facts:
         raise FleetError(
             "facts is not a record of gpu_facts with schema 1. Pass ansible_facts.accelerators, or leave the option "
@@ -64,7 +65,7 @@ def decide(facts: Facts, options: Mapping[str, Any], rules: Callable[[Facts, boo
     return Decision(dict(sorted(labels.items())), probe, warnings)
 
 
-def _ascend_settings(options: Mapping[str, Any]) -> ascend.Settings:
+def _ascend_settings(options: GetLabelOptions) -> ascend.Settings:
     return ascend.Settings(
         master=options["master_node"],
         worker=options["worker_node"],

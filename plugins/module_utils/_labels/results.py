@@ -1,18 +1,67 @@
-"""The `label` step's result, as users see it."""
+"""The results of the steps `save_label` and `label`, as users see them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 from .._cluster import marks
+from .._cluster.marks import Failure
 from .._cluster.reconcile import Outcome
 from .._wording import by_cause
 
-Result = dict[str, Any]
+
+class Conflict(TypedDict):
+    found: str
+    wanted: str
 
 
-def failure(message: str, node: str | None = None) -> Result:
+class _NodeResult(TypedDict):
+    node: str | None
+    changed: bool
+    failed: bool
+    msg: str
+    added: dict[str, str]
+    updated: dict[str, str]
+    removed: list[str]
+    adopted: list[str]
+    conflicts: dict[str, Conflict]
+
+
+class NodeResult(_NodeResult, total=False):
+    _kept_out: str
+    _forgotten: Failure
+
+
+class Diff(TypedDict):
+    before_header: str
+    after_header: str
+    before: str
+    after: str
+
+
+class _LabelResult(TypedDict):
+    changed: bool
+    msg: str
+    nodes: dict[str, NodeResult]
+    warnings: list[str]
+
+
+class LabelResult(_LabelResult, total=False):
+    failed: bool
+    applied: bool
+    applied_with: str
+    path: str
+    diff: list[Diff]
+
+
+class SaveResult(TypedDict):
+    changed: bool
+    path: str
+    msg: str
+
+
+def failure(message: str, node: str | None = None) -> NodeResult:
     return {
         "node": node,
         "changed": False,
@@ -26,31 +75,38 @@ def failure(message: str, node: str | None = None) -> Result:
     }
 
 
-def of_node(outcome: Outcome, probe: str) -> Result:
+def of_node(outcome: Outcome, probe: str) -> NodeResult:
     node, plan = outcome.before, outcome.plan
     if outcome.error:
         return failure(outcome.error, node.name)
     counts = {"added": plan.added, "updated": plan.updated, "removed": plan.removed, "adopted": plan.adopted}
     said = [f"{len(keys)} {word}" for word, keys in counts.items() if keys]
-    said = [*said, *["burn-in taints changed"] * (plan.taints is not None)] or ["up to date"]
+    if plan.taints is not None:
+        said.append("burn-in taints changed")
+    said = said or ["up to date"]
     if plan.conflicts:
         said.append(f"conflicts on {', '.join(sorted(plan.conflicts))}")
     if probe != "ok":
         said.append(
             "other labels kept, as " + ("its probe failed" if probe == "failed" else "no driver describes its cards")
         )
-    conflicts = {key: {"found": node.labels[key], "wanted": value} for key, value in plan.conflicts.items()}
+    conflicts: dict[str, Conflict] = {
+        key: {"found": node.labels[key], "wanted": value} for key, value in plan.conflicts.items()
+    }
     return {
         "node": node.name,
         "changed": plan.writes,
         "failed": False,
         "msg": f"Node {node.name}: {', '.join(said)}.",
-        **counts,
+        "added": plan.added,
+        "updated": plan.updated,
+        "removed": plan.removed,
+        "adopted": plan.adopted,
         "conflicts": conflicts,
     }
 
 
-def add_kept_taint(result: Result, outcome: Outcome, status: marks.Shown) -> None:
+def add_kept_taint(result: NodeResult, outcome: Outcome, status: marks.Shown) -> None:
     if kept_out := marks.kept_out(outcome.before, outcome.plan, status):
         result["msg"] += f" {kept_out}"
         result["_kept_out"] = kept_out
@@ -58,14 +114,14 @@ def add_kept_taint(result: Result, outcome: Outcome, status: marks.Shown) -> Non
         result["_forgotten"] = forgotten
 
 
-def diff(outcome: Outcome) -> Result:
+def diff(outcome: Outcome) -> Diff:
     before = outcome.before.labels
     after = {**before, **outcome.plan.patch.get("labels", {})}
     adopted = outcome.plan.adopted
 
     def text(labels: Mapping[str, str | None], marked: Sequence[str]) -> str:
         return "".join(
-            f"{key}={value}{'  (adopted)' * (key in marked)}\n"
+            f"{key}={value}{'  (adopted)' if key in marked else ''}\n"
             for key, value in sorted(labels.items())
             if value is not None
         )
@@ -75,11 +131,15 @@ def diff(outcome: Outcome) -> Result:
         "".join(f"taint {each['key']}={each.get('value', '')}:{each['effect']}\n" for each in taints or ())
         for taints in ((outcome.before.taints, outcome.plan.taints) if outcome.plan.taints is not None else ((), ()))
     )
-    texts = {"before": text(before, ()) + old, "after": text(after, adopted) + new}
-    return {"before_header": header, "after_header": header, **texts}
+    return {
+        "before_header": header,
+        "after_header": header,
+        "before": text(before, ()) + old,
+        "after": text(after, adopted) + new,
+    }
 
 
-def of_run(nodes: Mapping[str, Result], check_mode: bool) -> Result:
+def of_run(nodes: Mapping[str, NodeResult], check_mode: bool) -> LabelResult:
     changed = sum(node["changed"] for node in nodes.values())
     failures = {name: node["msg"] for name, node in nodes.items() if node["failed"]}
     conflicts = {

@@ -110,7 +110,7 @@ def dump(entries: Iterable[Entry]) -> str:
 
 
 def group_files(stage_dir: Path) -> list[Path]:
-    """The groups that have delivered. A folder without its file is still on its way."""
+    """Return the files of the groups that have delivered. A folder without its file is still on its way."""
     groups = stage_dir / "groups"
     try:
         return [folder / STAGE_FILE for folder in sorted(groups.iterdir()) if (folder / STAGE_FILE).exists()]
@@ -143,7 +143,10 @@ def load(path: Path) -> list[Entry]:
 
 
 def manifest(labels_by_node: Mapping[str, Labels]) -> str:
-    """Written here, as a control-plane host may lack PyYAML. All is quoted, or `y` and `1e3` would not be text."""
+    """Format the labels as YAML, without PyYAML, which a control-plane host may lack.
+
+    Everything is quoted, or `y` and `1e3` would not be text.
+    """
     quoted = json.JSONEncoder().encode
     documents = []
     for name, labels in sorted(labels_by_node.items()):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from .._cluster import marks
 from .._cluster.connect import connect
@@ -15,11 +14,12 @@ from .._cluster.reconcile import reconcile
 from .._errors import FleetError
 from .._files import write_if_different
 from . import planning, results, stage
-from .results import Result
+from .option_types import LabelOptions, SaveLabelOptions
+from .results import LabelResult, NodeResult, SaveResult
 from .stage import Entry
 
 
-def save_label(options: Mapping[str, Any], check_mode: bool) -> Result:
+def save_label(options: SaveLabelOptions, check_mode: bool) -> SaveResult:
     notes = options["nodes_annotations"] or {}
     entries = [
         stage.entry(name, labels, notes.get(name), "nodes_label") for name, labels in options["nodes_label"].items()
@@ -29,7 +29,7 @@ def save_label(options: Mapping[str, Any], check_mode: bool) -> Result:
     return {"changed": changed, "path": str(path), "msg": f"{len(entries)} nodes staged in {path}."}
 
 
-def label(options: Mapping[str, Any], check_mode: bool, with_diff: bool) -> Result:
+def label(options: LabelOptions, check_mode: bool, with_diff: bool) -> LabelResult:
     stage_dir, expected = Path(options["stage_dir"]).absolute(), max(1, options["group_count"] or 1)
     files = stage.group_files(stage_dir)
     if len(files) < expected:
@@ -53,7 +53,7 @@ def label(options: Mapping[str, Any], check_mode: bool, with_diff: bool) -> Resu
         per_node[entry.name] = results.of_node(outcome, "ok" if absent else entry.probe)
         if not (absent or outcome.error):
             results.add_kept_taint(per_node[entry.name], outcome, entry.status)
-    result = {**results.of_run(per_node, check_mode), "applied": True, "applied_with": nodes.route}
+    result: LabelResult = {**results.of_run(per_node, check_mode), "applied": True, "applied_with": nodes.route}
     if not absent:
         result["path"] = str(path)
     if with_diff:
@@ -61,10 +61,10 @@ def label(options: Mapping[str, Any], check_mode: bool, with_diff: bool) -> Resu
     return result
 
 
-def _match(nodes: Nodes, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, Node]], dict[str, Result]]:
-    """Each entry with its Node, and the results of the entries that have none to themselves."""
+def _match(nodes: Nodes, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, Node]], dict[str, NodeResult]]:
+    """Return each entry with its Node, and a failure for each entry that has no Node or shares one."""
     unique: dict[str, Entry] = {}
-    failures: dict[str, Result] = {}
+    failures: dict[str, NodeResult] = {}
     for entry in entries:
         # The deployer repeats a master in every batch, which is harmless while the copies agree.
         if unique.setdefault(entry.name, entry) != entry:
@@ -94,7 +94,7 @@ def _match(nodes: Nodes, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, No
 
 
 def _needs_whole_nodes(entry: Entry, found: Node | FleetError) -> bool:
-    """For their addresses, or their taints."""
+    """Return whether the Nodes must be read in full, for their addresses or their taints."""
     return marks.concerns(found, entry.status) if isinstance(found, Node) else not entry.hints.name
 
 

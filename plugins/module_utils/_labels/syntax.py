@@ -34,7 +34,7 @@ def hyphenate(text: str) -> str:
 
 
 def sanitise(text: str, limit: int = MAX_LENGTH) -> str:
-    """Any text as a valid value. Long texts that start alike stay distinct."""
+    """Turn any text into a valid value. Long texts that start alike stay distinct."""
     value = hyphenate(text).strip("._-")
     if len(value) <= limit:
         return value
@@ -71,7 +71,7 @@ def checked(labels: Any, where: str) -> Labels:
 
 
 def checked_own_key(key: Any, where: str) -> str:
-    """A key of the user's choice."""
+    """Check a key that the user chose, which must not be under our prefix."""
     if checked_key(key, where).startswith(PREFIX):
         raise FleetError(
             f"{where}: {key} is under {PREFIX}, which is kept for discovered facts. Use a prefix of your own."

@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._wording import aligned, listed, printable
 from .document import HEALTHS, worst_first
-from .records import Record
+from .schema import (
+    Model,
+    Outlier,
+    Report,
+    ReportNode,
+    Summary,
+)
 
-_MOST_NODES, _MOST_MODELS, _MOST_ODD, _LONGEST_TEXT = 60, 20, 40, 300
+_MOST_NODES, _MOST_MODELS, _MOST_OUTLIERS, _LONGEST_TEXT = 60, 20, 40, 300
 
 
-def headline(report: Record) -> str:
+def headline(report: Report) -> str:
     totals = report["totals"]
-    healths = ", ".join(f"{count} {health}" for health, count in _counted(totals["cards_by_health"], HEALTHS[::-1]))
-    statuses = _counted(totals, ("unreachable", "unreadable", "not_in_run"))
-    hosts = "".join(f" Hosts {status.replace('_', ' ')}: {count}." for status, count in statuses)
-    return f"Hosts: {totals['nodes']}. Cards: {totals['cards']}{f' ({healths})' * bool(healths)}.{hosts}"
+    cards = totals["cards_by_health"]
+    healths = ", ".join(f"{cards[health]} {health}" for health in HEALTHS[::-1] if cards[health])
+    unread = {
+        "unreachable": totals["unreachable"],
+        "unreadable": totals["unreadable"],
+        "not in run": totals["not_in_run"],
+    }
+    hosts = "".join(f" Hosts {status}: {count}." for status, count in unread.items() if count)
+    return f"Hosts: {totals['nodes']}. Cards: {totals['cards']}{f' ({healths})' if healths else ''}.{hosts}"
 
 
-def _counted(counts: Record, keys: Iterable[str]) -> list[tuple[str, int]]:
-    return [(key, counts[key]) for key in keys if counts[key]]
-
-
-def _node_row(node: Record) -> list[str | None]:
+def _node_row(node: ReportNode) -> list[str | None]:
     models = Counter(card["product"] for card in node["cards"])
     return [
         node["name"],
@@ -38,13 +45,19 @@ def _node_row(node: Record) -> list[str | None]:
 
 
 def _table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int) -> str:
-    """The first `most` rows. Nothing when there is none."""
-    lines = aligned([columns, *rows[:most]]) + [f"... and {len(rows) - most} more"] * (len(rows) > most)
+    """Format the first `most` rows. Without rows, the text is empty."""
+    lines = aligned([columns, *rows[:most]])
+    if len(rows) > most:
+        lines.append(f"... and {len(rows) - most} more")
     return "\n".join(lines) if rows else ""
 
 
-def terminal(report: Record) -> str:
-    models = [[each[key] for key in ("product", "nodes", "cards", *HEALTHS[::-1])] for each in report["models"]]
+def terminal(report: Report) -> str:
+    models = [
+        [each["product"], each["nodes"], each["cards"], *(each[health] for health in HEALTHS[::-1])]
+        for each in report["models"]
+    ]
+    outliers = [[each["host"], each["kind"], each["message"]] for each in map(_short_outlier, report["odd"])]
     parts = [
         _table(
             ("HOST", "CARDS", "DRIVER", "BURN-IN", "SERVICE", "HEALTH"),
@@ -52,30 +65,34 @@ def terminal(report: Record) -> str:
             _MOST_NODES,
         ),
         _table(("MODEL", "HOSTS", "CARDS", *map(str.upper, HEALTHS[::-1])), models, _MOST_MODELS),
-        _table(("OUTLIER", "KIND", "WHAT"), [list(_short(each).values()) for each in _odd(report)], _MOST_ODD),
+        _table(("OUTLIER", "KIND", "WHAT"), outliers, _MOST_OUTLIERS),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _odd(report: Record) -> list[Record]:
-    return [{key: each[key] for key in ("host", "kind", "message")} for each in report["odd"]]
+def _short(text: str) -> str:
+    return printable(text, _LONGEST_TEXT)
 
 
-def _short(record: Record) -> Record:
-    return {key: printable(value, _LONGEST_TEXT) if isinstance(value, str) else value for key, value in record.items()}
+def _short_outlier(outlier: Outlier) -> Outlier:
+    return {"host": _short(outlier["host"]), "kind": outlier["kind"], "message": _short(outlier["message"])}
 
 
-def stats(report: Record) -> Record:
+def _short_model(model: Model) -> Model:
+    return {**model, "vendor": _short(model["vendor"]), "product": _short(model["product"])}
+
+
+def stats(report: Report) -> Summary:
     return {
         **report["totals"],
-        "models": [_short(each) for each in report["models"][:_MOST_MODELS]],
+        "models": [_short_model(each) for each in report["models"][:_MOST_MODELS]],
         "odd_count": len(report["odd"]),
         "odd_by_kind": dict(Counter(each["kind"] for each in report["odd"])),
-        "odd": [_short(each) for each in report["odd"][:_MOST_ODD]],
+        "odd": [_short_outlier(each) for each in report["odd"][:_MOST_OUTLIERS]],
     }
 
 
-def next_steps(report: Record) -> list[str]:
+def next_steps(report: Report) -> list[str]:
     """Return what an operator should do about the hosts that were read."""
     nodes = [node for node in report["nodes"] if node["status"] == "read"]
 

@@ -5,19 +5,28 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from ...module_utils._records import Health
 from .._report.page import utc
 from . import history, peers, records
-from .records import Record
+from .schema import (
+    CardIdentity,
+    HealthCounts,
+    Model,
+    Report,
+    ReportCard,
+    ReportNode,
+    Totals,
+)
 
 SCHEMA = 1
-HEALTHS = ("failed", "unknown", "warning", "ok")
+HEALTHS: tuple[Health, ...] = ("failed", "unknown", "warning", "ok")
 KINDS = (
     "unreachable unreadable vanished swapped note health burnin service expected probe count driver firmware "
     "link_width rdma host"
 ).split()
 
 
-def build(seen: Sequence[Record], earlier: Sequence[Record], forget: Collection[str], now: int) -> Record:
+def build(seen: Sequence[ReportNode], earlier: Sequence[ReportNode], forget: Collection[str], now: int) -> Report:
     before = {node["name"]: node for node in earlier}
     by_name = {
         name: history.not_read(node, "not_in_run" if node["status"] == "read" else node["status"], node["problem"])
@@ -28,62 +37,64 @@ def build(seen: Sequence[Record], earlier: Sequence[Record], forget: Collection[
         name = node["name"]
         followed = history.follow(node, before[name], now) if name in before else node
         by_name[name] = {**followed, "gone": []} if name in forget or "all" in forget else followed
-    nodes = [
+    nodes: list[ReportNode] = [
         {**node, "health": records.health(node, any(not history.successor(card, node) for card in node["gone"]))}
         for _name, node in sorted(by_name.items())
     ]
-    odd = [(node["name"], kind, message) for node in nodes for kind, message in _own_outliers(node)]
-    odd = sorted([*odd, *peers.differences(nodes)], key=lambda each: (KINDS.index(each[1]), each[0]))
+    outliers = [(node["name"], kind, message) for node in nodes for kind, message in _node_outliers(node)]
+    outliers = sorted([*outliers, *peers.differences(nodes)], key=lambda each: (KINDS.index(each[1]), each[0]))
     return {
         "schema": SCHEMA,
         "changed": now,
         "totals": _totals(nodes),
         "models": _models(nodes),
-        "odd": [dict(zip(("host", "kind", "message"), each)) for each in odd],
+        "odd": [{"host": host, "kind": kind, "message": message} for host, kind, message in outliers],
         "nodes": nodes,
     }
 
 
-def _described(card: Record) -> str:
+def _described(card: CardIdentity) -> str:
     return f"{card['product']}, serial {card['serial'] or card['uuid'] or 'unknown'}"
 
 
-def _own_outliers(node: Record) -> Iterator[tuple[str, str]]:
+def _node_outliers(node: ReportNode) -> Iterator[tuple[str, str]]:
     if node["problem"]:
         yield node["status"], node["problem"]
-    for card in node["gone"]:
-        new = history.successor(card, node)
+    for gone in node["gone"]:
+        new = history.successor(gone, node)
         fate = f"was replaced by {_described(new)}" if new else "is gone"
-        message = f"{card['place']}: {_described(card)}, {fate}. Noticed {utc(card['noticed'])}."
+        message = f"{gone['place']}: {_described(gone)}, {fate}. Noticed {utc(gone['noticed'])}."
         yield "swapped" if new else "vanished", message
-    places: dict[str, list[str]] = {}
+    addresses: dict[str, list[str]] = {}
     for card in node["cards"]:
         # The node's finding of the kind burnin says what these do.
         for each in (each for each in card["findings"] if not each["code"].startswith("burnin_")):
-            places.setdefault(each["message"], []).append(card["place"])
-    yield from (("health", f"{peers.first_and_count(where)}: {message}") for message, where in places.items())
+            addresses.setdefault(each["message"], []).append(card["place"])
+    yield from (("health", f"{peers.first_and_count(where)}: {message}") for message, where in addresses.items())
     yield from ((each["kind"], each["message"]) for each in node["findings"])
     yield from (("note", note) for note in node["notes"])
 
 
-def _by_health(parts: Sequence[Record]) -> Record:
+def _by_health(parts: Sequence[ReportNode | ReportCard]) -> HealthCounts:
     counts = Counter(part["health"] for part in parts)
-    return {health: counts[health] for health in HEALTHS}
+    return {"failed": counts["failed"], "unknown": counts["unknown"], "warning": counts["warning"], "ok": counts["ok"]}
 
 
-def _totals(nodes: Sequence[Record]) -> Record:
+def _totals(nodes: Sequence[ReportNode]) -> Totals:
     cards, statuses = [card for node in nodes for card in node["cards"]], Counter(node["status"] for node in nodes)
     return {
         "nodes": len(nodes),
         "cards": len(cards),
-        **{status: statuses[status] for status in ("unreachable", "unreadable", "not_in_run")},
+        "unreachable": statuses["unreachable"],
+        "unreadable": statuses["unreadable"],
+        "not_in_run": statuses["not_in_run"],
         "nodes_by_health": _by_health(nodes),
         "cards_by_health": _by_health(cards),
     }
 
 
-def _models(nodes: Sequence[Record]) -> list[Record]:
-    cards: dict[tuple[str, str], list[Record]] = {}
+def _models(nodes: Sequence[ReportNode]) -> list[Model]:
+    cards: dict[tuple[str, str], list[ReportCard]] = {}
     hosts: dict[tuple[str, str], set[str]] = {}
     for node in nodes:
         for card in node["cards"]:
@@ -91,11 +102,17 @@ def _models(nodes: Sequence[Record]) -> list[Record]:
             cards.setdefault(model, []).append(card)
             hosts.setdefault(model, set()).add(node["name"])
     return [
-        {"vendor": model[0], "product": model[1], "nodes": len(hosts[model]), "cards": len(own), **_by_health(own)}
-        for model, own in sorted(cards.items(), key=lambda each: (-len(each[1]), each[0]))
+        {
+            "vendor": model[0],
+            "product": model[1],
+            "nodes": len(hosts[model]),
+            "cards": len(peer_cards),
+            **_by_health(peer_cards),
+        }
+        for model, peer_cards in sorted(cards.items(), key=lambda each: (-len(each[1]), each[0]))
     ]
 
 
-def worst_first(report: Record) -> list[Record]:
-    odd, order = {each["host"] for each in report["odd"]}, (*HEALTHS, None)
-    return sorted(report["nodes"], key=lambda node: (order.index(node["health"]), node["name"] not in odd))
+def worst_first(report: Report) -> list[ReportNode]:
+    outliers, order = {each["host"] for each in report["odd"]}, (*HEALTHS, None)
+    return sorted(report["nodes"], key=lambda node: (order.index(node["health"]), node["name"] not in outliers))

@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import json
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ...module_utils._errors import FleetError
 from ...module_utils._files import write_if_different
 from .._own_files import OwnFiles
 from .._report import page, tables
 from . import document, history, stored
-from .records import Record
+from .schema import (
+    Outlier,
+    Report,
+    ReportNode,
+)
 
 JSON, CSV, PAGE = "fleet.json", "fleet.csv", "fleet.html"
 _OF_CARD = (
@@ -22,11 +25,11 @@ _OF_CARD = (
     "link_width link_width_max remembered"
 ).split()
 _COLUMNS = ("host", "pool", "host_status", "host_health", "host_odd", *_OF_CARD, "findings")
-_LOOK = {"failed": "fail", "unknown": "error", "warning": "warn", "ok": "pass", None: "none"}
+_STYLES = {"failed": "fail", "unknown": "error", "warning": "warn", "ok": "pass", None: "none"}
 
 
-def updated(folder: Path, previous: Path | None, seen: Sequence[Record], forget: Collection[str]) -> Record:
-    """The report that the folder is to have. It keeps its date while nothing else differs."""
+def updated(folder: Path, previous: Path | None, seen: Sequence[ReportNode], forget: Collection[str]) -> Report:
+    """Return the report that the folder is to have. It keeps its date while nothing else differs."""
     current = None
     if previous:
         earlier = stored.load(previous)
@@ -44,7 +47,7 @@ def updated(folder: Path, previous: Path | None, seen: Sequence[Record], forget:
     return document.build(seen, nodes, forget, int(time.time()))
 
 
-def write(folder: Path, report: Record, check_mode: bool) -> OwnFiles:
+def write(folder: Path, report: Report, check_mode: bool) -> OwnFiles:
     # All are made before one is written. The JSON is last: if the run ends before it, the next does the same again.
     contents: dict[str, str | bytes] = {
         PAGE: _page(report),
@@ -59,34 +62,41 @@ def write(folder: Path, report: Record, check_mode: bool) -> OwnFiles:
     return files
 
 
-def _odd_by_host(report: Record) -> dict[str, list[Record]]:
-    found: dict[str, list[Record]] = {node["name"]: [] for node in report["nodes"]}
+def _outliers_by_host(report: Report) -> dict[str, list[Outlier]]:
+    found: dict[str, list[Outlier]] = {node["name"]: [] for node in report["nodes"]}
     for each in report["odd"]:
         found[each["host"]].append(each)
     return found
 
 
-def _csv(report: Record) -> str:
-    odd = _odd_by_host(report)
-    return tables.csv_text(_COLUMNS, (row for node in report["nodes"] for row in _rows(node, odd[node["name"]])))
+def _csv(report: Report) -> str:
+    outliers = _outliers_by_host(report)
+    return tables.csv_text(_COLUMNS, (row for node in report["nodes"] for row in _rows(node, outliers[node["name"]])))
 
 
-def _rows(node: Record, odd: Sequence[Record]) -> Iterator[list[Any]]:
-    """A host without cards has a row too, so that none is missing from the sheet."""
-    kinds = " ".join(dict.fromkeys(each["kind"] for each in odd))
-    gone = [{**card, "state": "swapped" if history.successor(card, node) else "vanished"} for card in node["gone"]]
-    for card in [*node["cards"], *gone] or [{}]:
-        findings = "; ".join(each["message"] for each in card.get("findings", ())) or node["problem"]
-        yield [node["name"], node["pool"], node["status"], node["health"], kinds, *map(card.get, _OF_CARD), findings]
+def _rows(node: ReportNode, outliers: Sequence[Outlier]) -> Iterator[list[object]]:
+    """Yield a row for each card. A host without cards gets one too, so that none is missing from the sheet."""
+    kinds = " ".join(dict.fromkeys(each["kind"] for each in outliers))
+
+    def row(card: Mapping[str, object], findings: str = "") -> list[object]:
+        of_node = [node["name"], node["pool"], node["status"], node["health"], kinds]
+        return [*of_node, *map(card.get, _OF_CARD), findings or node["problem"]]
+
+    for card in node["cards"]:
+        yield row(card, "; ".join(each["message"] for each in card["findings"]))
+    for gone in node["gone"]:
+        yield row({**gone, "state": "swapped" if history.successor(gone, node) else "vanished"})
+    if not node["cards"] and not node["gone"]:
+        yield row({})
 
 
-def _page(report: Record) -> bytes:
+def _page(report: Report) -> bytes:
     nodes = document.worst_first(report)
     return page.render(
         Path(__file__).with_name("fleet.html.j2"),
         report=report,
         nodes=nodes,
         anchors={node["name"]: f"n{number}" for number, node in enumerate(nodes)},
-        odd=_odd_by_host(report),
-        look=_LOOK,
+        odd=_outliers_by_host(report),
+        look=_STYLES,
     )

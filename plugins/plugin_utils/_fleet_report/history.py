@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from typing import Literal, TypeVar
 
 from ...module_utils._hardware.health import worst
-from .records import Record
+from .schema import (
+    CardIdentity,
+    GoneCard,
+    ReportCard,
+    ReportNode,
+    Status,
+)
 
-_KEPT_OF_GONE = ("place", "pci_address", "pci_ids", "product", "uuid", "serial")
+Earlier = TypeVar("Earlier", bound=CardIdentity)
+_Key = Literal["place", "pci_address", "pci_ids", "uuid", "serial"]
 
 
-def is_identified(card: Record) -> bool:
+def is_identified(card: CardIdentity) -> bool:
     return bool(card["uuid"] or card["serial"])
 
 
-def _agree(one: Record, other: Record, *keys: str) -> bool:
-    """What could not be read contradicts nothing."""
+def _agree(one: CardIdentity, other: CardIdentity, *keys: _Key) -> bool:
+    """Return whether no key differs. What could not be read contradicts nothing."""
     return all(not one[key] or not other[key] or one[key] == other[key] for key in keys)
 
 
-def _equal(one: Record, other: Record, *keys: str) -> bool:
+def _equal(one: CardIdentity, other: CardIdentity, *keys: _Key) -> bool:
     return all(one[key] and one[key] == other[key] for key in keys)
 
 
-def _may_be(one: Record, other: Record) -> bool:
+def _may_be(one: CardIdentity, other: CardIdentity) -> bool:
     return _agree(one, other, "uuid", "serial", "pci_ids")
 
 
 # The surest first. A serial alone is not enough, as the chips of a board share one.
-_SAME_CARD: Sequence[Callable[[Record, Record], bool]] = (
+_SAME_CARD: Sequence[Callable[[CardIdentity, CardIdentity], bool]] = (
     lambda one, other: _equal(one, other, "uuid", "place"),
     lambda one, other: _equal(one, other, "uuid"),
     lambda one, other: _may_be(one, other) and _equal(one, other, "place"),
@@ -38,9 +46,9 @@ _SAME_CARD: Sequence[Callable[[Record, Record], bool]] = (
 )
 
 
-def _match(cards: Sequence[Record], earlier: Sequence[Record]) -> tuple[dict[int, Record], list[Record]]:
-    """The earlier card for each position, and those that are left over."""
-    pairs: dict[int, Record] = {}
+def _match(cards: Sequence[CardIdentity], earlier: Sequence[Earlier]) -> tuple[dict[int, Earlier], list[Earlier]]:
+    """Return the earlier card for each position, and those that are left over."""
+    pairs: dict[int, Earlier] = {}
     left = list(earlier)
     for is_same in _SAME_CARD:
         for position, card in enumerate(cards):
@@ -51,24 +59,37 @@ def _match(cards: Sequence[Record], earlier: Sequence[Record]) -> tuple[dict[int
     return pairs, left
 
 
-def _remembered(card: Record) -> Record:
+def _remembered(card: ReportCard) -> ReportCard:
     return {**card, "remembered": True, "health": worst([card["health"], "unknown"])}
 
 
-def _named(card: Record, earlier: Record | None) -> Record:
-    """A card that no driver answers for is taken to be the one last seen there, so that a later swap shows."""
-    missing = {key: earlier[key] for key in ("uuid", "serial") if earlier[key] and not card[key]} if earlier else {}
-    if not (earlier and missing):
-        return card
-    return {**card, **missing, "product": earlier["product"], "remembered": True}
+def _named(card: ReportCard, earlier: ReportCard | None) -> ReportCard:
+    """Fill in the identity of a card that no driver answers for from the last one there, so that a swap shows later."""
+    named = card.copy()
+    for key in ("uuid", "serial"):
+        if earlier and earlier[key] and not card[key]:
+            named[key], named["product"], named["remembered"] = earlier[key], earlier["product"], True
+    return named
 
 
-def not_read(earlier: Record, status: str, problem: str | None) -> Record:
+def _gone(card: ReportCard, now: int) -> GoneCard:
+    return {
+        "place": card["place"],
+        "pci_address": card["pci_address"],
+        "pci_ids": card["pci_ids"],
+        "product": card["product"],
+        "uuid": card["uuid"],
+        "serial": card["serial"],
+        "noticed": now,
+    }
+
+
+def not_read(earlier: ReportNode, status: Status, problem: str | None) -> ReportNode:
     return {**earlier, "status": status, "problem": problem, "cards": [_remembered(card) for card in earlier["cards"]]}
 
 
-def merged(older: Sequence[Record], newer: Sequence[Record], hosts: Collection[str]) -> list[Record]:
-    """`older` for comparing these hosts with, and all that only `newer` remembers."""
+def merged(older: Sequence[ReportNode], newer: Sequence[ReportNode], hosts: Collection[str]) -> list[ReportNode]:
+    """Merge two reports' nodes: `older` to compare these hosts with, and all that only `newer` remembers."""
     nodes = {node["name"]: node for node in newer}
     for node in older:
         since = nodes.get(node["name"])
@@ -79,7 +100,7 @@ def merged(older: Sequence[Record], newer: Sequence[Record], hosts: Collection[s
     return list(nodes.values())
 
 
-def follow(node: Record, earlier: Record, now: int) -> Record:
+def follow(node: ReportNode, earlier: ReportNode, now: int) -> ReportNode:
     if node["status"] != "read":
         return {**not_read(earlier, node["status"], node["problem"]), "notes": node["notes"]}
     pairs, left = _match(node["cards"], earlier["cards"])
@@ -96,12 +117,12 @@ def follow(node: Record, earlier: Record, now: int) -> Record:
     gone = [
         *_match(newly_named, named)[1],
         *_match(arrived, nameless)[1],
-        *({**{key: card[key] for key in _KEPT_OF_GONE}, "noticed": now} for card in left),
+        *(_gone(card, now) for card in left),
     ]
     return {**node, "cards": cards, "gone": sorted(gone, key=lambda card: (card["noticed"], card["place"]))}
 
 
-def successor(gone: Record, node: Record) -> Record | None:
-    """The card that is known to be another one, in the place of one that has left."""
+def successor(gone: GoneCard, node: ReportNode) -> ReportCard | None:
+    """Return the card at the address of one that has left, if it is known to be a different card."""
     others = (card for card in node["cards"] if card["place"] == gone["place"] and not _may_be(card, gone))
     return next(others, None)

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .records import Record
+from .schema import (
+    ReportNode,
+)
 
 
 class _Value(NamedTuple):
     host: str
-    likeness: tuple[Any, ...]
+    peer_group: tuple[Any, ...]
     value: Any
     subject: str
 
@@ -24,8 +26,8 @@ _WORDS = {
 }
 
 
-def _values(node: Record) -> Iterator[tuple[str, _Value]]:
-    """A server's model decides its slots and its maker's firmware, and not its driver."""
+def _values(node: ReportNode) -> Iterator[tuple[str, _Value]]:
+    """Yield the values to compare. A server's model decides its slots and firmware, but not its driver."""
     host, pool, server = node["name"], node["pool"], (node["pool"], node["machine"])
     for product, driver in {card["product"]: card["driver"] for card in node["cards"]}.items():
         yield "driver", _Value(host, (pool, product), driver, product)
@@ -41,20 +43,20 @@ def _values(node: Record) -> Iterator[tuple[str, _Value]]:
 
 
 def _usual(votes: Counter[Any]) -> Any:
-    """Of equally common numbers, the largest. Between equally common versions nothing decides."""
+    """Return the most common value. In a tie it is the largest number, and None between versions."""
     most = max(votes.values())
     leaders = [value for value, count in votes.items() if count == most]
     return max(leaders) if len(leaders) == 1 or isinstance(leaders[0], int) else None
 
 
-def differences(nodes: Sequence[Record]) -> Iterator[tuple[str, str, str]]:
-    """Host, kind and message."""
+def differences(nodes: Sequence[ReportNode]) -> Iterator[tuple[str, str, str]]:
+    """Yield the host, kind and message of each outlier."""
     groups: dict[tuple[str, tuple[Any, ...]], list[_Value]] = {}
     for node in nodes:
         for kind, each in _values(node):
             if each.value is not None:
-                groups.setdefault((kind, each.likeness), []).append(each)
-    for (kind, _likeness), group in groups.items():
+                groups.setdefault((kind, each.peer_group), []).append(each)
+    for (kind, _peer_group), group in groups.items():
         votes, (words, unit) = Counter(each.value for each in group), _WORDS[kind]
         usual = _usual(votes)
         subjects: dict[tuple[str, Any], list[str]] = {}
@@ -62,10 +64,10 @@ def differences(nodes: Sequence[Record]) -> Iterator[tuple[str, str, str]]:
             if each.value != usual:
                 subjects.setdefault((each.host, each.value), []).append(each.subject)
         leaders = [value for value, _count in votes.most_common(2)]
-        for (host, value), odd in subjects.items():
+        for (host, value), outliers in subjects.items():
             other = usual or (leaders[1] if value == leaders[0] else leaders[0])
             said = f"{words.format(value)}, where {votes[other]} of {len(group)} comparable {unit} have"
-            yield host, kind, f"{first_and_count(odd)}: {said} {words.format(other).partition(' ')[2]}."
+            yield host, kind, f"{first_and_count(outliers)}: {said} {words.format(other).partition(' ')[2]}."
 
 
 def first_and_count(subjects: Sequence[str]) -> str:

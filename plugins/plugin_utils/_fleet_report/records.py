@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 from ...module_utils._hardware.health import worst
 from ...module_utils._hardware.host import inactive_ports
-from ...module_utils._labels.cards import dig, with_siblings
+from ...module_utils._labels.cards import with_siblings
 from ...module_utils._labels.expect import shortfalls
+from ...module_utils._labels.option_types import Expectations
 from ...module_utils._node.verdicts import place
+from ...module_utils._records import Card, Facts, Health
 from ...module_utils._wording import listed
+from .schema import (
+    NodeFinding,
+    ReportCard,
+    ReportNode,
+    Status,
+)
 
-Record = dict[str, Any]
-
-_AS_IN_FACTS = ("vendor", "index", "uuid", "serial", "state", "memory_total_mib")
-_HEALTH_OF_VERDICT = {"fail": "failed", "error": "unknown", "warn": "ok"}
+_HEALTH_OF_VERDICT: Mapping[str | None, Health] = {"fail": "failed", "error": "unknown", "warn": "ok"}
 
 
-def finding(kind: str, health: str, message: str) -> Record:
+def finding(kind: str, health: Health, message: str) -> NodeFinding:
     return {"kind": kind, "health": health, "message": message}
 
 
-def unread(name: str, status: str, problem: str | None) -> Record:
+def unread(name: str, status: Status, problem: str | None) -> ReportNode:
     return {
-        **dict.fromkeys(("pool", "hostname", "machine", "serial", "kernel", "burnin", "in_service")),
-        **{name: [] for name in ("cards", "gone", "findings", "notes", "reasons")},
+        "pool": None,
+        "hostname": None,
+        "machine": None,
+        "serial": None,
+        "kernel": None,
+        "burnin": None,
+        "in_service": None,
+        "cards": [],
+        "gone": [],
+        "findings": [],
+        "notes": [],
+        "reasons": [],
         "name": name,
         "status": status,
         "problem": problem,
@@ -33,8 +47,9 @@ def unread(name: str, status: str, problem: str | None) -> Record:
     }
 
 
-def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapping[str, Any]) -> Record:
-    cards, verdict = [_card(card, facts) for card in with_siblings(facts["devices"])], dig(facts, "burnin", "verdict")
+def of_facts(name: str, facts: Facts, pool: str | None, expect: Expectations) -> ReportNode:
+    cards, burnin = [_card(card, facts) for card in with_siblings(facts["devices"])], facts.get("burnin")
+    verdict, reason = (burnin.get("verdict"), burnin.get("reason")) if burnin else (None, None)
     # A card's trouble is among the problems too, and is said once.
     said = [each["message"] for card in cards for each in card["findings"]]
     findings = [
@@ -43,19 +58,18 @@ def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapp
         if not any(message in each["message"] for message in said)
     ]
     if verdict in _HEALTH_OF_VERDICT:
-        message = f"Verdict {verdict}. {facts['burnin']['reason'] or ''}".strip()
+        message = f"Verdict {verdict}. {reason or ''}".strip()
         findings.append(finding("burnin", _HEALTH_OF_VERDICT[verdict], message))
-    if cards and not verdict and dig(facts, "burnin", "reason"):
-        findings.append(finding("burnin", "unknown", f"Its verdicts cannot be read. {facts['burnin']['reason']}"))
-    service = facts.get("service") or {"in_service": None, "reasons": []}
+    if cards and not verdict and reason:
+        findings.append(finding("burnin", "unknown", f"Its verdicts cannot be read. {reason}"))
+    service = facts.get("service")
+    reasons = service["reasons"] if service else []
     # A bad verdict has been named above.
     others = [
-        each
-        for each in service["reasons"]
-        if not (verdict in ("fail", "error") and facts["burnin"]["reason"] in each["text"])
+        each for each in reasons if not (verdict in ("fail", "error") and reason is not None and reason in each["text"])
     ]
     findings += [finding("service", "ok", f"It is out of service. {each['text']}") for each in others]
-    short = "failed" if facts["complete"] else "unknown"
+    short: Health = "failed" if facts["complete"] else "unknown"
     findings += [finding("expected", short, f"The node falls short: {each}.") for each in shortfalls(facts, expect)]
     # These are named, and leave the node's health as it is.
     findings += [finding("host", "ok", f"{each['message']} {each['remedy']}") for each in facts.get("findings", ())]
@@ -66,22 +80,30 @@ def of_facts(name: str, facts: Mapping[str, Any], pool: str | None, expect: Mapp
         findings.append(finding("rdma", "ok", f"These InfiniBand ports are not active: {listed(down)}."))
     return {
         **unread(name, "read", None),
-        **{key: facts["host"][key] for key in ("hostname", "machine", "serial", "kernel")},
+        "hostname": facts["host"]["hostname"],
+        "machine": facts["host"]["machine"],
+        "serial": facts["host"]["serial"],
+        "kernel": facts["host"]["kernel"],
         "pool": pool,
         "burnin": verdict if cards else None,
-        "in_service": service["in_service"],
-        "reasons": [dict(each) for each in service["reasons"]],
+        "in_service": service["in_service"] if service else None,
+        "reasons": [each.copy() for each in reasons],
         "bus_read": facts["nvswitches"] is not None,
         "findings": findings,
         "cards": cards,
     }
 
 
-def _card(card: Mapping[str, Any], facts: Mapping[str, Any]) -> Record:
+def _card(card: Card, facts: Facts) -> ReportCard:
     pci, driver = card["pci"], facts["drivers"].get(card["vendor"], {})
     ids = f"{pci['vendor_id']}:{pci['device_id']}" if pci["device_id"] else None
     return {
-        **{name: card[name] for name in _AS_IN_FACTS},
+        "vendor": card["vendor"],
+        "index": card["index"],
+        "uuid": card["uuid"],
+        "serial": card["serial"],
+        "state": card["state"],
+        "memory_total_mib": card["memory_total_mib"],
         "place": place(card) if pci["address"] or card["uuid"] or card["index"] is not None else "a card",
         "pci_address": pci["address"],
         "pci_ids": ids,
@@ -90,15 +112,18 @@ def _card(card: Mapping[str, Any], facts: Mapping[str, Any]) -> Record:
         "firmware": card["firmware"] or driver.get("firmware"),
         "link_width": pci["link_width"],
         "link_width_max": pci["link_width_max"],
-        "health": worst([card["health"], _HEALTH_OF_VERDICT.get(card.get("burnin") or "", "ok")]),
-        "findings": [dict(each) for each in card["findings"]],
+        "health": worst([card["health"], _HEALTH_OF_VERDICT.get(card.get("burnin"), "ok")]),
+        "findings": [each.copy() for each in card["findings"]],
         "burnin": card.get("burnin"),
         "remembered": False,
     }
 
 
-def health(node: Record, has_vanished: bool) -> str | None:
-    """None for a host that certainly has no cards."""
-    parts: Sequence[Record] = (*node["cards"], *node["findings"])
-    found = [part["health"] for part in parts] + ["unknown"] * (node["status"] != "read") + ["failed"] * has_vanished
+def health(node: ReportNode, has_vanished: bool) -> Health | None:
+    """Return the node's worst health, or None for a host that certainly has no cards."""
+    found = [card["health"] for card in node["cards"]] + [each["health"] for each in node["findings"]]
+    if node["status"] != "read":
+        found.append("unknown")
+    if has_vanished:
+        found.append("failed")
     return worst(found) if found else None

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils._errors import FleetError
 from ...module_utils._node import state
 from .document import KINDS, SCHEMA
-from .records import Record
+from .schema import (
+    Report,
+)
 
 _TEXT, _NUMBER = (str, type(None)), (int, type(None))
 _IDENTITY = {"place": str, "product": str, **dict.fromkeys(("pci_address", "pci_ids", "uuid", "serial"), _TEXT)}
@@ -41,8 +43,8 @@ def _fits(value: Any, shape: Any) -> bool:
     return isinstance(value, shape)
 
 
-def load(path: Path) -> Record | None:
+def load(path: Path) -> Report | None:
     report = state.load(path, SCHEMA)
     if report is not None and not _fits(report, {"changed": int, "nodes": [_NODE]}):
         raise FleetError(f"{path} is not a fleet report, or is damaged. Name another, or delete it to start anew.")
-    return report
+    return cast("Report | None", report)

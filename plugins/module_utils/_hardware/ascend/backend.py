@@ -6,13 +6,18 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..isolation import Deadline, in_threads
 from ..programs import Tool, find_program
-from ..records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, Section, section
+from ..records import Device, DriverAbsent, Listing, Pci, ProbeError, Problem, section
 from ..text import hex_id, integer, pci_address, read, total
 from . import smi_output
 from .smi_output import Chip, ChipKey, MapRow
+
+if TYPE_CHECKING:
+    from ..._records import Ascend, Ecc
+    from ..samples import Glance, Readings
 
 _HOME = "usr/local/Ascend"
 # The first pattern that matches the chip's name wins. A bare "Ascend910" is the A3.
@@ -34,9 +39,9 @@ class _Refused(ProbeError):
 
 def probe(root: Path, deadline: Deadline) -> Listing:
     tool = _find_tool(root)
-    first_round = deadline.share(0.5)
+    listing_deadline = deadline.share(0.5)
     table, mapping = in_threads(
-        lambda query: _answer(tool, query, first_round.share(0.95)), (("info",), ("info", "-m")), first_round
+        lambda query: _answer(tool, query, listing_deadline.share(0.95)), (("info",), ("info", "-m")), listing_deadline
     )
     listing = Listing("npu-smi")
     rows: dict[ChipKey, MapRow] = {}
@@ -85,19 +90,30 @@ class AscendWatch:
     def listing(self, cards: Sequence[Pci], deadline: Deadline) -> Listing:
         return probe(self._root, deadline)
 
-    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None]:
+    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Readings | None]:
         _version, chips = smi_output.parse_info(_answer(_find_tool(self._root), ("info",), deadline))
-        found: list[Section | None] = []
+        found: list[Readings | None] = []
         for device in devices:
             ids = _ids(device)
             chip = chips.get((ids["card_id"], ids["chip_id"]))
-            same_health = chip and chip.health == ids["health"]
-            readings = {name: getattr(chip, name, None) for name in device.readings()}
-            found.append({**readings, "memory_temperature_c": device.memory_temperature_c} if same_health else None)
+            found.append(_readings(chip, device) if chip and chip.health == ids["health"] else None)
         return found
 
-    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
+    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Glance | None] | None:
         return None
+
+
+def _readings(chip: Chip, device: Device) -> Readings:
+    return {
+        "memory_used_mib": chip.memory_used_mib,
+        "utilization_percent": chip.utilization_percent,
+        "temperature_c": chip.temperature_c,
+        "power_w": chip.power_w,
+        "sm_clock_mhz": None,
+        "throttle_reasons": None,
+        "processes": chip.processes,
+        "memory_temperature_c": device.memory_temperature_c,
+    }
 
 
 def _find_tool(root: Path) -> Tool:
@@ -114,7 +130,7 @@ def _installed(root: Path, part: str) -> str | None:
 
 
 def _answer(tool: Tool, query: Sequence[str], deadline: Deadline) -> str:
-    """A query's text, which is empty where the chip does not support it. The exit code alone does not tell."""
+    """Return a query's text, which is empty where the chip does not support it. The exit code alone does not tell."""
     output = tool.run(*query, deadline=deadline)
     said = output.stdout + output.stderr
     if "-t" in query and re.search(r"not support", said, re.I) and " : " not in said:
@@ -134,8 +150,18 @@ def _or_raise(answer: str | ProbeError) -> str:
 
 
 def _device(key: ChipKey, row: MapRow | None) -> Device:
-    ascend: Section = dict.fromkeys(("board_id", "mainboard_id", "soc_name", "health", "error_codes", "error_messages"))
-    ascend.update(card_id=key[0], chip_id=key[1], logic_id=row and row.logic_id, physical_id=row and row.physical_id)
+    ascend: Ascend = {
+        "board_id": None,
+        "mainboard_id": None,
+        "soc_name": None,
+        "health": None,
+        "error_codes": None,
+        "error_messages": None,
+        "card_id": key[0],
+        "chip_id": key[1],
+        "logic_id": row.logic_id if row else None,
+        "physical_id": row.physical_id if row else None,
+    }
     device = Device("huawei", "npu", index=ascend["logic_id"], ascend=ascend)
     _name(device, row.name if row else None)
     return device
@@ -147,8 +173,10 @@ def _name(device: Device, name: str | None) -> None:
         device.family = next((family for pattern, family in _FAMILIES if re.search(pattern, name)), None)
 
 
-def _ids(device: Device) -> Section:
-    return device.ascend or {}
+def _ids(device: Device) -> Ascend:
+    if device.ascend is None:
+        raise ProbeError("npu-smi has not listed it")
+    return device.ascend
 
 
 class _Card:
@@ -193,7 +221,7 @@ class _Card:
         return _answer(self._tool, query, self._deadline)
 
     def _ask_optional(self, topic: str) -> str:
-        """For queries that some chips refuse, in words that are not documented."""
+        """Ask a query that some chips refuse, in words that are not documented."""
         try:
             return self._ask(topic)
         except _Refused:
@@ -201,32 +229,32 @@ class _Card:
 
     def _identify(self, chip: int, device: Device, card: dict[str, str]) -> None:
         # The card and the chip each have a Board ID. Labels are decided by the chip's.
-        own = card if device.family == "ascend-950" else smi_output.parse_fields(self._ask("board", chip))
-        if "Board ID" not in own and not (device.family or "").startswith("ascend-310"):
+        of_chip = card if device.family == "ascend-950" else smi_output.parse_fields(self._ask("board", chip))
+        if "Board ID" not in of_chip and not (device.family or "").startswith("ascend-310"):
             raise ProbeError("npu-smi gives no Board ID for it")
-        either = {**card, **own}
+        either = {**card, **of_chip}
         device.serial, device.firmware = card.get("Serial Number"), either.get("Firmware Version")
         device.part_number, device.slot = card.get("Product Name"), card.get("Slot ID")
         device.uuid = either.get("VDie ID", either.get("Die ID", "")).replace(" ", "-") or None
-        device.pci.address = device.pci.address or pci_address(own.get("PCIe Bus Info"))
+        device.pci.address = device.pci.address or pci_address(of_chip.get("PCIe Bus Info"))
         device.pci.vendor_id, device.pci.device_id = (
             hex_id(card.get("PCI Vendor ID")),
             hex_id(card.get("PCI Device ID")),
         )
         device.pci.subsystem_vendor_id = hex_id(card.get("Subsystem Vendor ID"))
         device.pci.subsystem_device_id = hex_id(card.get("Subsystem Device ID"))
-        _ids(device).update(
-            board_id=_board_id(own.get("Board ID")),
-            mainboard_id=_board_id(either.get("Main Board ID")),
-            soc_name=_soc_name(own),
-        )
+        ids = _ids(device)
+        ids["board_id"] = _board_id(of_chip.get("Board ID"))
+        ids["mainboard_id"] = _board_id(either.get("Main Board ID"))
+        ids["soc_name"] = _soc_name(of_chip)
 
     def _ask_health(self, chip: int, device: Device) -> None:
         status, codes, messages = smi_output.parse_health(self._ask("health", chip))
-        _ids(device).update(health=_ids(device)["health"] or status, error_codes=codes, error_messages=messages)
+        ids = _ids(device)
+        ids["health"], ids["error_codes"], ids["error_messages"] = ids["health"] or status, codes, messages
 
     def _ask_readings(self) -> dict[int, Chip]:
-        """What the table would have said, less the memory in use, which these queries give only in whole percent."""
+        """Ask for the table's values, except the memory in use, which these queries give only in whole percent."""
         usages = smi_output.parse_blocks(self._ask("usages"))
         temperatures = smi_output.parse_blocks(self._ask_optional("temp"))
         running = smi_output.parse_process_memory(self._ask_optional("proc-mem"))
@@ -265,14 +293,15 @@ def _soc_name(board: dict[str, str]) -> str | None:
     return f"{name}_{board['NPU Name']}" if name and "NPU Name" in board else name
 
 
-def _ecc(fields: dict[str, str]) -> Section | None:
+def _ecc(fields: dict[str, str]) -> Ecc | None:
     def count(bits: str, span: str) -> int | None:
         return total(*(integer(fields.get(f"{memory} {bits} Bit {span}")) for memory in ("DDR", "HBM")))
 
-    return section(
-        enabled=None,
-        corrected_volatile=count("Single", "Error Count"),
-        uncorrected_volatile=count("Double", "Error Count"),
-        corrected_aggregate=count("Single", "Aggregate Total Err Cnt"),
-        uncorrected_aggregate=count("Double", "Aggregate Total Err Cnt"),
-    )
+    ecc: Ecc = {
+        "enabled": None,
+        "corrected_volatile": count("Single", "Error Count"),
+        "uncorrected_volatile": count("Double", "Error Count"),
+        "corrected_aggregate": count("Single", "Aggregate Total Err Cnt"),
+        "uncorrected_aggregate": count("Double", "Aggregate Total Err Cnt"),
+    }
+    return section(ecc)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..records import ProbeError, Section, process
+from ..records import ProbeError, process
 from ..text import integer, number, pci_address
+
+if TYPE_CHECKING:
+    from ..._records import Process
 
 ChipKey = tuple[int, int]  # card id, chip id
 
@@ -24,7 +27,7 @@ class Chip(NamedTuple):
     utilization_percent: int | None = None
     memory_used_mib: int | None = None
     memory_total_mib: int | None = None
-    processes: list[Section] | None = None
+    processes: list[Process] | None = None
 
 
 class MapRow(NamedTuple):
@@ -34,7 +37,7 @@ class MapRow(NamedTuple):
 
 
 def parse_info(text: str) -> tuple[str | None, dict[ChipKey, Chip]]:
-    """`npu-smi info`: the version and the chips."""
+    """Parse `npu-smi info`: the version and the chips."""
     lines = [line.strip() for line in text.splitlines() if line.lstrip().startswith(("|", "+"))]
     if not any("Bus-Id" in line for line in lines) or not re.fullmatch(r"\+[-=+]+\+", lines[-1]):
         raise ProbeError("npu-smi info printed no whole table")
@@ -47,9 +50,9 @@ def parse_info(text: str) -> tuple[str | None, dict[ChipKey, Chip]]:
     chips = dict(
         _chip(upper, lower, "Phy-ID" in rows[first][0]) for upper, lower in zip(chip_rows[::2], chip_rows[1::2])
     )
-    running, cards_told = _processes(rows[last:])
+    running, named_cards = _processes(rows[last:])
     for key, chip in chips.items():
-        if key[0] in cards_told:
+        if key[0] in named_cards:
             chips[key] = chip._replace(processes=running.get(key, []))
     version = re.search(r"npu-smi ([0-9]\S*)", text)
     return version[1] if version else None, chips
@@ -78,26 +81,26 @@ def _chip(upper: list[str], lower: list[str], has_physical_id: bool) -> tuple[Ch
     )
 
 
-def _processes(rows: list[list[str]]) -> tuple[dict[ChipKey, list[Section]], set[int]]:
-    """Processes by chip, and the cards that the table speaks of. Of any other card nothing is known."""
-    running: dict[ChipKey, list[Section]] = {}
-    told = set()
+def _processes(rows: list[list[str]]) -> tuple[dict[ChipKey, list[Process]], set[int]]:
+    """Return the processes by chip, and the cards that the table names. Of any other card nothing is known."""
+    running: dict[ChipKey, list[Process]] = {}
+    named_cards = set()
     for row in rows[1:]:
         idle = re.match(r"No running processes found in NPU ([0-9]+)", row[0])
         ids = re.fullmatch(r"([0-9]+)(?: +([0-9]+))?", row[0])
         pid = integer(row[1]) if len(row) >= 4 else None
         if idle:
-            told.add(int(idle[1]))
+            named_cards.add(int(idle[1]))
         elif ids and pid is not None:
             memory = 3 + max(0, len(row) - len(rows[0]))  # a name may hold a bar
-            told.add(int(ids[1]))
+            named_cards.add(int(ids[1]))
             entry = process(pid, "|".join(row[2:memory]) or None, integer(row[memory]) if memory < len(row) else None)
             running.setdefault((int(ids[1]), int(ids[2] or 0)), []).append(entry)
-    return running, told
+    return running, named_cards
 
 
 def parse_map(text: str) -> dict[ChipKey, MapRow]:
-    """`npu-smi info -m`, without the management controllers."""
+    """Parse `npu-smi info -m`, without the management controllers."""
     lines = [line for line in text.splitlines() if line.strip()]
     start = next((n for n, line in enumerate(lines) if "NPU ID" in line and "Chip Name" in line), None)
     if start is None:
@@ -122,12 +125,12 @@ def _pairs(text: str) -> list[tuple[str, str]]:
 
 
 def parse_fields(text: str) -> dict[str, str]:
-    """The `key : value` lines of a query about one card or chip. `NA` is left out."""
+    """Return the `key : value` lines of a query about one card or chip. `NA` is left out."""
     return {key: value for key, value in reversed(_pairs(text)) if key and value not in ("", "NA")}
 
 
 def parse_blocks(text: str) -> dict[int, list[tuple[str, str]]]:
-    """The lines of a query about a whole card, by chip. `Chip ID` closes a chip's block."""
+    """Return the lines of a query about a whole card, by chip. `Chip ID` closes a chip's block."""
     blocks: dict[int, list[tuple[str, str]]] = {}
     block: list[tuple[str, str]] = []
     for key, value in _pairs(text):
@@ -141,7 +144,7 @@ def parse_blocks(text: str) -> dict[int, list[tuple[str, str]]]:
 
 
 def parse_ecc(text: str, chips: Collection[int], has_ids: bool) -> dict[int, dict[str, str]]:
-    """`npu-smi info -t ecc`, by chip. A table that breaks off may have lost the very count that is not zero."""
+    """Parse `npu-smi info -t ecc`, by chip. A table that breaks off may have lost the very count that is not zero."""
     blocks = {chip: dict(block) for chip, block in parse_blocks(text).items()}
     if "NPU ID" not in text or "not support" in text.lower():
         return blocks
@@ -155,8 +158,8 @@ def parse_ecc(text: str, chips: Collection[int], has_ids: bool) -> dict[int, dic
     return blocks
 
 
-def parse_process_memory(text: str) -> dict[int, list[Section]]:
-    """`npu-smi info -t proc-mem`, by chip."""
+def parse_process_memory(text: str) -> dict[int, list[Process]]:
+    """Parse `npu-smi info -t proc-mem`, by chip."""
     line = re.compile(r"([0-9]+) +Process name:(.*?) *Process memory\(MB\):([0-9]+)")
     return {
         chip: [
@@ -169,7 +172,7 @@ def parse_process_memory(text: str) -> dict[int, list[Section]]:
 
 
 def parse_health(text: str) -> tuple[str | None, list[str], list[str]]:
-    """`npu-smi info -t health -c`: the status, error codes and their messages."""
+    """Parse `npu-smi info -t health -c`: the status, error codes and their messages."""
     fields = parse_fields(text)
     messages = [value for key, value in _pairs(text) if key in ("Error Information", "") and value not in ("", "NA")]
     return fields.get("Health Status"), fields.get("Error Code", "").split(), messages

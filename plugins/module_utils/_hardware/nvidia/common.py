@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypedDict
 
-from ..records import Device, Section, temperature_limits
+from ..records import Device, temperature_limits
+
+if TYPE_CHECKING:
+    from ..._records import Fabric, TemperatureLimits
 
 THROTTLE_BITS = {
     "gpu_idle": 0x1,
@@ -41,6 +45,12 @@ _FAMILIES = {
 }
 
 
+class MigProfile(TypedDict):
+    profile: str | None
+    gpu_slices: int | None
+    compute_slices: int | None
+
+
 def family(compute_capability: str | None) -> str | None:
     if not compute_capability:
         return None
@@ -52,8 +62,8 @@ def family(compute_capability: str | None) -> str | None:
     return _FAMILIES.get(major)
 
 
-def mig_profile(name: str | None) -> Section:
-    """The profile in a MIG device's name, and the slices that it states."""
+def mig_profile(name: str | None) -> MigProfile:
+    """Return the profile in a MIG device's name, and the slices that it states."""
     match = re.search(r"MIG ((?:([0-9]+)c\.)?([0-9]+)g\.[0-9]+gb\S*)", name or "")
     if not match:
         return {"profile": None, "gpu_slices": None, "compute_slices": None}
@@ -67,7 +77,7 @@ def fabric(
     clique_id: int | None,
     summary: str | None,
     faults: Sequence[str] | None,
-) -> Section:
+) -> Fabric:
     """Build the section. Drivers before about 580 give no `summary`, and only the `faults` that it is made of."""
     completed = state == "completed"  # the other fields mean nothing before that
     health = summary
@@ -83,7 +93,9 @@ def fabric(
     }
 
 
-def limits_from_margins(device: Device, core: int | None, slowdown: int | None, shutdown: int | None) -> Section | None:
+def limits_from_margins(
+    device: Device, core: int | None, slowdown: int | None, shutdown: int | None
+) -> TemperatureLimits | None:
     """Work out the limits of Ada and later cards, which give each temperature as its distance below one point.
 
     That holds only while the card is idle. Under load the margin is that of a hotter sensor, and 10 C smaller.

@@ -84,7 +84,7 @@ class Session:
 
     @contextmanager
     def using(self, index: int | None) -> Iterator[None]:
-        """No second thread follows one that is stuck in a card."""
+        """Reserve a card, so that no second thread follows one that is stuck in it."""
         if index in self._in_use:
             raise Unresponsive("the card")
         self._in_use.add(index)

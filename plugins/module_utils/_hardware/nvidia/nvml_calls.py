@@ -1,4 +1,4 @@
-"""Calling NVML. Every value is asked for on its own, so that a failure costs only that value."""
+"""Calling NVML. Every value is asked for on its own, so that one failure leaves the others readable."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Calls:
         self._no_answer = (UnicodeDecodeError, getattr(api, "NVMLLibraryMismatchError", UnicodeDecodeError))
 
     def ask(self, name: str, *arguments: Any) -> Any:
-        """A call's answer, or None. Failures other than "there is no such value" are kept in `errors`."""
+        """Return a call's answer, or None. Failures other than "there is no such value" are kept in `errors`."""
         function = getattr(self.api, name, None)
         if function is None or self.lost:
             return None

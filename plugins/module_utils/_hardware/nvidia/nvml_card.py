@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..records import MIB, Device, ProbeError, Section, process, section, temperature_limits
+from ..records import MIB, Device, ProbeError, process, section, temperature_limits
 from ..text import pci_address, total
 from . import common
 from .nvml_calls import GPU_LOST, RESET_REQUIRED, UNKNOWN, Calls, code_of
+
+if TYPE_CHECKING:
+    from ..._records import (
+        Ecc,
+        Fabric,
+        Mig,
+        MigInstance,
+        NvLink,
+        NvLinkErrors,
+        Process,
+        Repair,
+        RetiredPages,
+        Slowdowns,
+    )
 
 _MEMORY_V2 = 0x02000028
 _RECOVERY_ACTION_FIELD = 230
@@ -32,7 +46,7 @@ _NVLINK_COUNTERS = {"crc": ((38, 45), (163, 208)), "replay": ((52,), (161,)), "r
 _UNSIGNED_INT, _SIGNED_INT = 1, 5
 _MEMORY_TEMPERATURE_FIELD = 82
 _MARGIN_FIELDS = (196, 194, 193)  # of the highest working temperature, the slowdown and the shutdown
-_SLOWDOWNS = ("sw_thermal", "hw_thermal", "hw_power_brake")
+# The time spent in sw_thermal, hw_thermal and hw_power_brake.
 _SLOWDOWN_FIELDS, _SLOWDOWN_FIELDS_OF_575 = (269, 270, 271), (251, 252, 253)  # that branch numbers them otherwise
 _THRESHOLDS = {"shutdown": 0, "slowdown": 1, "memory": 2, "core": 3}
 _ARCHITECTURES = {9: "hopper", 10: "blackwell", 13: "rubin"}  # for a compute capability that is not known here
@@ -124,8 +138,9 @@ class Card(Calls):
         if limits["core"] is None and device.temperature_margin_c is not None:
             device.temperature_limits = common.limits_from_margins(device, *self._fields(*_MARGIN_FIELDS))
         fields = _SLOWDOWN_FIELDS_OF_575 if self._driver_version.startswith("575.") else _SLOWDOWN_FIELDS
-        nanoseconds = zip(_SLOWDOWNS, self._fields(*fields))
-        device.slowdown_us = section(**{name: spent and spent // 1000 for name, spent in nanoseconds})
+        software, hardware, brake = (nanoseconds and nanoseconds // 1000 for nanoseconds in self._fields(*fields))
+        slowdowns: Slowdowns = {"sw_thermal": software, "hw_thermal": hardware, "hw_power_brake": brake}
+        device.slowdown_us = section(slowdowns)
 
     def compute_mode(self) -> str | None:
         return _COMPUTE_MODES.get(self.get("ComputeMode"))
@@ -145,7 +160,7 @@ class Card(Calls):
         device.throttle_reasons = None if reasons is None else [name for name, bit in bits if reasons & bit]
         device.processes = self.processes()
 
-    def processes(self) -> list[Section] | None:
+    def processes(self) -> list[Process] | None:
         if "535.43" <= self._driver_version[:6] < "535.86" and self._driver_version[6:7] in ("", "."):
             return None  # these drivers fill another struct than the binding reads
         compute, graphics = self.get("ComputeRunningProcesses"), self.get("GraphicsRunningProcesses")
@@ -162,13 +177,14 @@ class Card(Calls):
     def _reliability(self) -> None:
         device = self.device
         mode = self.get("EccMode")
-        device.ecc = section(
-            enabled=bool(mode[0]) if mode else None,
-            corrected_volatile=self.get("TotalEccErrors", 0, 0),
-            uncorrected_volatile=self.get("TotalEccErrors", 1, 0),
-            corrected_aggregate=self.get("TotalEccErrors", 0, 1),
-            uncorrected_aggregate=self.get("TotalEccErrors", 1, 1),
-        )
+        ecc: Ecc = {
+            "enabled": bool(mode[0]) if mode else None,
+            "corrected_volatile": self.get("TotalEccErrors", 0, 0),
+            "uncorrected_volatile": self.get("TotalEccErrors", 1, 0),
+            "corrected_aggregate": self.get("TotalEccErrors", 0, 1),
+            "uncorrected_aggregate": self.get("TotalEccErrors", 1, 1),
+        }
+        device.ecc = section(ecc)
         rows = self.get("RemappedRows")
         if rows:
             device.remapped_rows = {
@@ -182,33 +198,34 @@ class Card(Calls):
             self.get("RetiredPages", 1),
             self.get("RetiredPagesPendingStatus"),
         )
-        device.retired_pages = section(
-            single_bit=None if single is None else len(single),
-            double_bit=None if double is None else len(double),
-            pending=None if pending is None else bool(pending),
-        )
+        pages: RetiredPages = {
+            "single_bit": None if single is None else len(single),
+            "double_bit": None if double is None else len(double),
+            "pending": _flag(pending),
+        }
+        device.retired_pages = section(pages)
         fields = self.get("FieldValues", [_RECOVERY_ACTION_FIELD])
         if fields and fields[0].nvmlReturn == 0:
             action = fields[0].value.uiVal
             device.recovery_action = dict(enumerate(_RECOVERY_ACTIONS)).get(action, f"action_{action}")
 
-    def _repair(self) -> Section | None:
+    def _repair(self) -> Repair | None:
         sram = self._filled("SramEccErrorStatus", "c_nvmlEccSramErrorStatus_v1_t")
         channel, tpc = self.get("RepairStatus") or (None, None)
-        flags = {
-            "sram_threshold_exceeded": sram.bThresholdExceeded if sram else None,
-            "unrepairable_memory": self.get("UnrepairableMemoryFlag_v1"),
-            "channel_pending": channel,
-            "tpc_pending": tpc,
+        repair: Repair = {
+            "sram_threshold_exceeded": _flag(sram.bThresholdExceeded if sram else None),
+            "unrepairable_memory": _flag(self.get("UnrepairableMemoryFlag_v1")),
+            "channel_pending": _flag(channel),
+            "tpc_pending": _flag(tpc),
         }
-        return section(**{name: None if flag is None else bool(flag) for name, flag in flags.items()})
+        return section(repair)
 
     def _filled(self, what: str, struct: str) -> Any:
-        """The answer of a call that fills in a struct, which older bindings may not declare."""
+        """Return the answer of a call that fills in a struct, which older bindings may not declare."""
         info = getattr(self.api, struct)() if hasattr(self.api, struct) else None
         return None if info is None or self.get(what, ctypes.byref(info)) is None else info
 
-    def _mig(self) -> Section | None:
+    def _mig(self) -> Mig | None:
         mode = self.get("MigMode")
         if mode is None:
             return None
@@ -217,7 +234,7 @@ class Card(Calls):
         instances = [self._mig_instance(handle) for handle in handles if handle is not None]
         return {"enabled": bool(mode[0]), "pending": bool(mode[1]), "instances": instances}
 
-    def _mig_instance(self, handle: Any) -> Section:
+    def _mig_instance(self, handle: Any) -> MigInstance:
         attributes = self.ask("nvmlDeviceGetAttributes", handle)
         return {
             "uuid": self.ask("nvmlDeviceGetUUID", handle),
@@ -238,20 +255,21 @@ class Card(Calls):
             },
         }
 
-    def _nvlink(self) -> Section | None:
+    def _nvlink(self) -> NvLink | None:
         states = [
             state for state in (self.get("NvLinkState", link) for link in range(_MAX_NVLINKS)) if state is not None
         ]
         self._links = len(states)
         return {"active_links": sum(map(bool, states))} if states else None
 
-    def _nvlink_errors(self) -> Section | None:
+    def _nvlink_errors(self) -> NvLinkErrors | None:
         counts = {}
         for name, (totals, of_links) in _NVLINK_COUNTERS.items():
             counts[name] = self._sum([(field, 0) for field in totals])
             if counts[name] is None:
                 counts[name] = self._sum([(field, link) for field in of_links for link in range(self._links)])
-        return section(**counts)
+        errors: NvLinkErrors = {"crc": counts["crc"], "replay": counts["replay"], "recovery": counts["recovery"]}
+        return section(errors)
 
     def _sum(self, fields: list[tuple[int, int]]) -> int | None:
         try:
@@ -260,7 +278,7 @@ class Card(Calls):
             return None
         return total(*map(_value, answers))
 
-    def _fabric(self) -> Section | None:
+    def _fabric(self) -> Fabric | None:
         for call, struct in (("V", "_v3_t"), ("V", "V_t"), ("", "_t")):
             info = self._filled(f"GpuFabricInfo{call}", f"c_nvmlGpuFabricInfo{struct}")
             if info is None:
@@ -298,6 +316,10 @@ def _fabric_faults(mask: int) -> list[str] | None:
     if mask >> 8 & 15 > 1:
         faults.append(common.MISCONFIGURED)
     return faults if mask else None
+
+
+def _flag(value: int | None) -> bool | None:
+    return None if value is None else bool(value)
 
 
 def _watts(milliwatts: int | None) -> float | None:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..isolation import Deadline, Unresponsive, in_threads
 from ..programs import Tool
 from ..records import Device, DriverAbsent, Listing, Pci, ProbeError
 from . import common, smi_output
+
+if TYPE_CHECKING:
+    from ..._records import MigInstance
 
 _SOURCE = "nvidia-smi"
 _BAD_ARGUMENT, _NOT_AVAILABLE, _NO_SUCH_DEVICE, _DRIVER_NOT_LOADED, _NO_LIBRARY, _GPU_LOST, _MISMATCH = (
@@ -56,7 +60,7 @@ def _list(tool: Tool, cards: Sequence[Pci], deadline: Deadline) -> Listing:
             raise
         return _read_each(tool, cards, deadline, error)
     if not _add_details(tool, listing, (), deadline.share(0.5)) or _may_lack_lines(listing.devices):
-        in_threads(lambda device: _add_own_details(tool, device, deadline.share(0.9)), listing.devices, deadline)
+        in_threads(lambda device: _add_card_details(tool, device, deadline.share(0.9)), listing.devices, deadline)
     return listing
 
 
@@ -83,12 +87,12 @@ def _query(tool: Tool, only: tuple[str, ...], deadline: Deadline) -> Listing:
 
 def _read_each(tool: Tool, cards: Sequence[Pci], deadline: Deadline, whole_error: ProbeError) -> Listing:
     def read_one(card: Pci) -> Listing:
-        own = _query(tool, ("-i", card.address or ""), deadline.share(0.8))
-        own.devices = [device for device in own.devices if device.pci.address == card.address]
-        for device in own.devices:
+        report = _query(tool, ("-i", card.address or ""), deadline.share(0.8))
+        report.devices = [device for device in report.devices if device.pci.address == card.address]
+        for device in report.devices:
             device.index = None  # a position in this report says nothing
-            _add_own_details(tool, device, deadline.share(0.9))
-        return own
+            _add_card_details(tool, device, deadline.share(0.9))
+        return report
 
     results = in_threads(read_one, cards, deadline)
     if not any(isinstance(result, (Listing, _NotListed)) for result in results):
@@ -104,14 +108,18 @@ def _read_each(tool: Tool, cards: Sequence[Pci], deadline: Deadline, whole_error
     return listing
 
 
+def _mig_instances(device: Device) -> list[MigInstance]:
+    return device.mig["instances"] if device.mig else []
+
+
 def _may_lack_lines(devices: Sequence[Device]) -> bool:
-    """These answers have no last line to show that they are whole, but like cards have like details."""
+    """Return whether an answer seems cut short. None has a closing line, but peers have the same details."""
     details = {(each.product, each.compute_capability, str(each.nvlink)) for each in devices}
-    instances = [instance for each in devices for instance in (each.mig or {}).get("instances", ())]
+    instances = [instance for each in devices for instance in _mig_instances(each)]
     return len(details) > len({each.product for each in devices}) or not all(each["uuid"] for each in instances)
 
 
-def _add_own_details(tool: Tool, device: Device, deadline: Deadline) -> None:
+def _add_card_details(tool: Tool, device: Device, deadline: Deadline) -> None:
     only = ("-i", device.pci.address or str(device.index))
     if device.state == "ready" and not _add_details(tool, Listing(_SOURCE, devices=[device]), only, deadline):
         device.note("unreadable", "nvidia-smi did not give its compute capability, NVLinks or MIG profiles")
@@ -120,24 +128,25 @@ def _add_own_details(tool: Tool, device: Device, deadline: Deadline) -> None:
 def _add_details(tool: Tool, listing: Listing, only: tuple[str, ...], deadline: Deadline) -> bool:
     """Fill in what the XML report lacks. Returns whether every query was answered."""
     queries: list[tuple[str, ...]] = [_CAPABILITIES + only, _NVLINK + only]
-    if any(device.index is None or (device.mig or {}).get("instances") for device in listing.devices):
+    if any(device.index is None or _mig_instances(device) for device in listing.devices):
         queries.append(_LIST + only)
     outputs = in_threads(lambda query: tool.run(*query, deadline=deadline.share(0.95)), queries, deadline)
-    texts = ["" if isinstance(output, ProbeError) else output.stdout for output in outputs] + [""]
+    answers = ["" if isinstance(output, ProbeError) else output.stdout for output in outputs] + [""]
     capabilities, links, listed = (
-        smi_output.parse_capabilities(texts[0]),
-        smi_output.parse_nvlink(texts[1]),
-        smi_output.parse_list(texts[2]),
+        smi_output.parse_capabilities(answers[0]),
+        smi_output.parse_nvlink(answers[1]),
+        smi_output.parse_list(answers[2]),
     )
     for device in listing.devices:
         device.compute_capability = capabilities.get(device.pci.address)
         device.family = common.family(device.compute_capability) or device.family
         device.nvlink = links.get(device.uuid or "")
         device.index, names = listed.get(device.uuid or "", (device.index, []))
-        for instance, name in zip((device.mig or {}).get("instances", []), names):
-            instance.update(name)
+        for instance, name in zip(_mig_instances(device), names):
+            instance["uuid"], instance["profile"] = name["uuid"], name["profile"]
+            instance["gpu_slices"], instance["compute_slices"] = name["gpu_slices"], name["compute_slices"]
     # A heading alone is cut short for certain only on a card that is part of an NVLink fabric.
-    if texts[1].strip() and not links and (not only or any(device.fabric for device in listing.devices)):
+    if answers[1].strip() and not links and (not only or any(device.fabric for device in listing.devices)):
         return False
     # An old driver refuses a field that it does not know, which is an answer too.
     return all(

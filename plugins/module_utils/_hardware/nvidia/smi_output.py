@@ -4,27 +4,49 @@ from __future__ import annotations
 
 import csv
 import re
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..records import Device, Listing, Pci, ProbeError, Section, process, section, temperature_limits
+from ..records import Device, Listing, Pci, ProbeError, process, section, temperature_limits
 from ..text import integer, number, pci_address, total
 from . import common
+
+if TYPE_CHECKING:
+    from ..._records import (
+        Driver,
+        Ecc,
+        Fabric,
+        Mig,
+        MigInstance,
+        NvLink,
+        Process,
+        RemappedRows,
+        Repair,
+        RetiredPages,
+        Slowdowns,
+        TemperatureLimits,
+    )
 
 _NO_VALUE = re.compile(r"\[?(n/a|not supported|insufficient permission|.*deprecated|not found)", re.I)
 _FAULT = re.compile(r"\[?(unknown error|gpu is lost|gpu requires reset|err!)", re.I)
 _ESSENTIAL = ("fb_memory_usage/total", "mig_mode", "mig_devices", "ecc_errors/volatile", "remapped_rows")
 _PROCESS_NAME = re.compile(r"(<process_name>)(.*?)(</process_name>\s*<used_memory>)", re.S)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_COUNTERS = "clocks_event_reasons_counters"
-_SLOWDOWNS = {"sw_thermal": "sw_therm_slowdown", "hw_thermal": "hw_therm_slowdown", "hw_power_brake": "hw_power_brake"}
+_COUNTER = "clocks_event_reasons_counters/clocks_event_reasons_counters"
 # In the order of common.FABRIC_FAULTS.
 _FABRIC_FIELDS = ("bandwidth", "route_recovery_in_progress", "route_unhealthy", "access_timeout_recovery")
 MIG_ENGINES = {"copy": "copy_engine", "decoder": "decoder", "encoder": "encoder", "jpeg": "jpg", "ofa": "ofa"}
 
 
+class ListedInstance(common.MigProfile):
+    """What `nvidia-smi -L` says of a MIG instance."""
+
+    uuid: str | None
+
+
 def parse_query(text: str) -> Listing:
-    """`nvidia-smi -q -x`. Warnings may stand before and after the document."""
+    """Parse `nvidia-smi -q -x`. Warnings may stand before and after the document."""
     start, end = text.find("<nvidia_smi_log>"), text.rfind("</nvidia_smi_log>")
     if not 0 <= start < end:
         raise ProbeError("nvidia-smi printed no whole XML report")
@@ -33,7 +55,7 @@ def parse_query(text: str) -> Listing:
         log = ElementTree.fromstring(document + "</nvidia_smi_log>")
     except ElementTree.ParseError as error:
         raise ProbeError(f"nvidia-smi printed broken XML ({error})") from error
-    driver = {
+    driver: Driver = {
         "version": _text(log, "kmd_version", "driver_version"),
         "cuda_version": _text(log, "cuda_umd_version", "cuda_version"),
     }
@@ -47,7 +69,7 @@ def parse_query(text: str) -> Listing:
 
 
 def _escape_name(match: re.Match[str]) -> str:
-    """Users choose process names, and nvidia-smi does not always escape them."""
+    """Escape a process's name. Users choose it, and nvidia-smi does not always escape it."""
     name = re.sub(r"&(?!(?:amp|lt|gt|quot|apos);)", "&amp;", match[2]).replace("<", "&lt;").replace(">", "&gt;")
     return match[1] + name + match[3]
 
@@ -95,6 +117,35 @@ def _word(parent: Element, path: str) -> str | None:
 def _device(gpu: Element, index: int) -> Device:
     ids = (_text(gpu, "pci/pci_device_id") or "").lower()
     link = "pci/pci_gpu_link_info"
+    slowdowns: Slowdowns = {
+        "sw_thermal": _integer(gpu, f"{_COUNTER}_sw_therm_slowdown"),
+        "hw_thermal": _integer(gpu, f"{_COUNTER}_hw_therm_slowdown"),
+        "hw_power_brake": _integer(gpu, f"{_COUNTER}_hw_power_brake"),
+    }
+    ecc: Ecc = {
+        "enabled": _flag(gpu, "ecc_mode/current_ecc"),
+        "corrected_volatile": _ecc_count(gpu, "volatile", "correctable", "single_bit"),
+        "uncorrected_volatile": _ecc_count(gpu, "volatile", "uncorrectable", "double_bit"),
+        "corrected_aggregate": _ecc_count(gpu, "aggregate", "correctable", "single_bit"),
+        "uncorrected_aggregate": _ecc_count(gpu, "aggregate", "uncorrectable", "double_bit"),
+    }
+    rows: RemappedRows = {
+        "correctable": _integer(gpu, "remapped_rows/remapped_row_corr"),
+        "uncorrectable": _integer(gpu, "remapped_rows/remapped_row_unc"),
+        "pending": _flag(gpu, "remapped_rows/remapped_row_pending"),
+        "failure": _flag(gpu, "remapped_rows/remapped_row_failure"),
+    }
+    pages: RetiredPages = {
+        "single_bit": _integer(gpu, "retired_pages/multiple_single_bit_retirement/retired_count"),
+        "double_bit": _integer(gpu, "retired_pages/double_bit_retirement/retired_count"),
+        "pending": _flag(gpu, "retired_pages/pending_retirement", "retired_pages/pending_blacklist"),
+    }
+    repair: Repair = {
+        "sram_threshold_exceeded": _flag(gpu, "ecc_errors/aggregate/sram_threshold_exceeded"),
+        "unrepairable_memory": _flag(gpu, "ecc_errors/unrepairable_memory"),
+        "channel_pending": _flag(gpu, "ecc_errors/channel_repair_pending"),
+        "tpc_pending": _flag(gpu, "ecc_errors/tpc_repair_pending"),
+    }
     return Device(
         "nvidia",
         "gpu",
@@ -129,36 +180,14 @@ def _device(gpu: Element, index: int) -> Device:
         temperature_c=_integer(gpu, "temperature/gpu_temp"),
         memory_temperature_c=_integer(gpu, "temperature/memory_temp"),
         temperature_margin_c=_integer(gpu, "temperature/gpu_temp_tlimit"),
-        slowdown_us=section(
-            **{name: _integer(gpu, f"{_COUNTERS}/{_COUNTERS}_{tag}") for name, tag in _SLOWDOWNS.items()}
-        ),
+        slowdown_us=section(slowdowns),
         power_w=_power(gpu, "power_draw", "average_power_draw", "instant_power_draw"),
         power_limit_w=_power(gpu, "current_power_limit", "enforced_power_limit"),
         processes=_processes(gpu),
-        ecc=section(
-            enabled=_flag(gpu, "ecc_mode/current_ecc"),
-            corrected_volatile=_ecc_count(gpu, "volatile", "correctable", "single_bit"),
-            uncorrected_volatile=_ecc_count(gpu, "volatile", "uncorrectable", "double_bit"),
-            corrected_aggregate=_ecc_count(gpu, "aggregate", "correctable", "single_bit"),
-            uncorrected_aggregate=_ecc_count(gpu, "aggregate", "uncorrectable", "double_bit"),
-        ),
-        remapped_rows=section(
-            correctable=_integer(gpu, "remapped_rows/remapped_row_corr"),
-            uncorrectable=_integer(gpu, "remapped_rows/remapped_row_unc"),
-            pending=_flag(gpu, "remapped_rows/remapped_row_pending"),
-            failure=_flag(gpu, "remapped_rows/remapped_row_failure"),
-        ),
-        retired_pages=section(
-            single_bit=_integer(gpu, "retired_pages/multiple_single_bit_retirement/retired_count"),
-            double_bit=_integer(gpu, "retired_pages/double_bit_retirement/retired_count"),
-            pending=_flag(gpu, "retired_pages/pending_retirement", "retired_pages/pending_blacklist"),
-        ),
-        repair=section(
-            sram_threshold_exceeded=_flag(gpu, "ecc_errors/aggregate/sram_threshold_exceeded"),
-            unrepairable_memory=_flag(gpu, "ecc_errors/unrepairable_memory"),
-            channel_pending=_flag(gpu, "ecc_errors/channel_repair_pending"),
-            tpc_pending=_flag(gpu, "ecc_errors/tpc_repair_pending"),
-        ),
+        ecc=section(ecc),
+        remapped_rows=section(rows),
+        retired_pages=section(pages),
+        repair=section(repair),
         recovery_action=_recovery_action(gpu),
         throttle_reasons=_throttle_reasons(gpu),
         mig=_mig(gpu),
@@ -174,7 +203,7 @@ def _is_licensed(gpu: Element) -> bool | None:
     return status.startswith("licensed") if status and is_vgpu else None
 
 
-def _temperature_limits(gpu: Element, device: Device) -> Section | None:
+def _temperature_limits(gpu: Element, device: Device) -> TemperatureLimits | None:
     def degrees(name: str) -> int | None:
         return _integer(gpu, f"temperature/gpu_temp{name}")
 
@@ -194,7 +223,7 @@ def _power(gpu: Element, *names: str) -> float | None:
     )
 
 
-def _processes(gpu: Element) -> list[Section] | None:
+def _processes(gpu: Element) -> list[Process] | None:
     table = gpu.find("processes")
     if table is None or (table.text or "").strip() not in ("", "None"):
         return None
@@ -226,11 +255,11 @@ def _throttle_reasons(gpu: Element) -> list[str] | None:
     return [name for name, state in states.items() if state == "Active"] if any(states.values()) else None
 
 
-def _mig(gpu: Element) -> Section | None:
+def _mig(gpu: Element) -> Mig | None:
     enabled = _flag(gpu, "mig_mode/current_mig")
     if enabled is None:
         return None
-    instances = [
+    instances: list[MigInstance] = [
         {
             "uuid": None,  # the report has neither UUID nor profile; `nvidia-smi -L` does
             **common.mig_profile(None),
@@ -247,7 +276,7 @@ def _mig(gpu: Element) -> Section | None:
     return {"enabled": enabled, "pending": _flag(gpu, "mig_mode/pending_mig"), "instances": instances}
 
 
-def _fabric(gpu: Element) -> Section | None:
+def _fabric(gpu: Element) -> Fabric | None:
     state = _word(gpu, "fabric/state")
     if state is None:
         return None
@@ -271,7 +300,7 @@ def parse_corrupt_inforoms(text: str) -> set[str | None]:
 
 
 def parse_capabilities(text: str) -> dict[str | None, str]:
-    """Compute capability by PCI address, from `--query-gpu=... --format=csv`."""
+    """Return the compute capability by PCI address, from `--query-gpu=... --format=csv`."""
     lines = [line for line in text.replace("\0", "").splitlines() if "," in line]
     return {
         pci_address(row.get("pci.bus_id")): row["compute_cap"].strip()
@@ -281,13 +310,13 @@ def parse_capabilities(text: str) -> dict[str | None, str]:
 
 
 def _by_gpu(text: str) -> dict[str, tuple[int, str]]:
-    """Each GPU's index and the text under its heading, by UUID."""
+    """Return each GPU's index and the text under its heading, by UUID."""
     parts = re.split(r"^GPU ([0-9]+): .*?\(UUID: ([^)\s]+)\)", text, flags=re.M)[1:]
     return {uuid: (int(index), body) for index, uuid, body in zip(parts[::3], parts[1::3], parts[2::3])}
 
 
-def parse_list(text: str) -> dict[str, tuple[int, list[Section]]]:
-    """`nvidia-smi -L`: each GPU's index and MIG devices, by UUID."""
+def parse_list(text: str) -> dict[str, tuple[int, list[ListedInstance]]]:
+    """Parse `nvidia-smi -L`: each GPU's index and MIG devices, by UUID."""
     return {
         uuid: (
             index,
@@ -300,8 +329,8 @@ def parse_list(text: str) -> dict[str, tuple[int, list[Section]]]:
     }
 
 
-def parse_nvlink(text: str) -> dict[str, Section]:
-    """`nvidia-smi nvlink -s`, by UUID. Cards without NVLink are left out."""
+def parse_nvlink(text: str) -> dict[str, NvLink]:
+    """Parse `nvidia-smi nvlink -s`, by UUID. Cards without NVLink are left out."""
     return {
         uuid: {"active_links": len(re.findall(r"Link [0-9]+: (?:[0-9.]+ GB/s|<?sleep)", body, re.I))}
         for uuid, (_index, body) in _by_gpu(text).items()

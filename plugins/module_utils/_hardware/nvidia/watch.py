@@ -5,12 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from .. import host
 from ..isolation import Deadline, in_threads
-from ..records import MIB, Device, DriverAbsent, Listing, Pci, Section
+from ..records import MIB, Device, DriverAbsent, Listing, Pci
+from ..samples import Glance, Readings, SlowReadings
 from . import backend, nvml
 from .nvml_card import Card
+
+Answer = TypeVar("Answer")
 
 _NOT_FOUND = 6
 _INFOROM_S = 3600.0
@@ -53,25 +57,25 @@ class NvidiaWatch:
             device.inforom_valid = self._inforoms.get(device.pci.address)
         return listing
 
-    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None]:
+    def readings(self, devices: Sequence[Device], deadline: Deadline) -> list[Readings | None]:
         if not self._session:
-            now = {
+            now: dict[str | None, Readings] = {
                 each.pci.address: {**each.readings(), "memory_temperature_c": each.memory_temperature_c}
                 for each in backend.read(None, self._root, (), deadline, quick=True).devices
             }
             return [now.get(device.pci.address) for device in devices]
         return self._each(self._session, _Load.read, devices, deadline)
 
-    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Section | None] | None:
+    def glance(self, devices: Sequence[Device], deadline: Deadline) -> list[Glance | None] | None:
         return self._each(self._session, _Load.glance, devices, deadline) if self._session else None
 
     def _each(
         self,
         session: nvml.Session,
-        read: Callable[[_Load], Section | None],
+        read: Callable[[_Load], Answer | None],
         devices: Sequence[Device],
         deadline: Deadline,
-    ) -> list[Section | None]:
+    ) -> list[Answer | None]:
         found = {}
 
         def read_in_turn(pending: list[Device]) -> None:
@@ -90,11 +94,11 @@ class NvidiaWatch:
 class _Load:
     def __init__(self, card: Card, root: Path) -> None:
         self._card, self._root, self.address = card, root, card.device.pci.address
-        self._slow: Section = {}
+        self._slow: SlowReadings = {}
         self._slow_due = 0.0
         self._since_us = int((time.time() - 1) * 1e6)
 
-    def read(self) -> Section | None:
+    def read(self) -> Readings | None:
         card = self._card
         card.errors.clear()
         memory = card.memory()
@@ -102,7 +106,8 @@ class _Load:
         if card.errors or card.lost:
             return None
         readings = card.device.readings()
-        readings.update(memory_used_mib=memory and memory.used // MIB, memory_free_mib=memory and memory.free // MIB)
+        readings["memory_used_mib"] = memory and memory.used // MIB
+        readings["memory_free_mib"] = memory and memory.free // MIB
         if card.device.unified_memory:
             readings["memory_used_mib"] = host.memory_mib(self._root)[1]
         if readings["processes"]:
@@ -113,12 +118,13 @@ class _Load:
             self._slow, self._slow_due = self._read_slow(), time.monotonic() + _SLOW_S
         return {**readings, **self._slow}
 
-    def glance(self) -> Section:
+    def glance(self) -> Glance:
         processes = self._card.processes()
-        return {"pids": processes and [each["pid"] for each in processes], "compute_mode": self._card.compute_mode()}
+        pids = None if processes is None else [each["pid"] for each in processes]
+        return {"pids": pids, "compute_mode": self._card.compute_mode()}
 
     def _shares(self) -> dict[int, int] | None:
-        """Of the last second at least, as the driver samples less often than it may be asked."""
+        """Return each process's utilisation over at least the last second, as the driver samples only so often."""
         since, self._since_us = min(self._since_us, int((time.time() - 1) * 1e6)), int(time.time() * 1e6)
         try:
             samples = self._card.api.nvmlDeviceGetProcessUtilization(self._card.handle, since)
@@ -127,7 +133,7 @@ class _Load:
         newest_last = sorted(samples, key=lambda sample: sample.timeStamp)
         return {sample.pid: sample.smUtil for sample in newest_last if sample.smUtil <= 100}
 
-    def _read_slow(self) -> Section:
+    def _read_slow(self) -> SlowReadings:
         return {
             "memory_temperature_c": self._card.memory_temperature(),
             "fan_percent": self._card.get("FanSpeed"),

@@ -16,7 +16,7 @@ class Message(NamedTuple):
     action: Action
 
 
-_SOME = r"\b[1-9][0-9]* (?:new )?"  # the same lines also report counts of 0
+_NONZERO_COUNT = r"\b[1-9][0-9]* (?:new )?"  # the same lines also report counts of 0
 
 # The first that matches wins.
 MESSAGES = {
@@ -27,10 +27,10 @@ MESSAGES = {
     "bad_page_limit": Message(r"RAS records:[0-9]+ exceed threshold|Saved bad pages .* threshold", "person"),
     "bad_pages_near_limit": Message(r"RAS records:[0-9]+ exceeds 90%", "note"),
     "uncorrectable": Message(
-        rf"{_SOME}uncorrectable|uncorrectable hardware error ?\(|Uncorrectable error detected", "reset"
+        rf"{_NONZERO_COUNT}uncorrectable|uncorrectable hardware error ?\(|Uncorrectable error detected", "reset"
     ),
     "poison_consumed": Message(r"poison is consumed|poison consumption is issued", "reset"),
-    "deferred": Message(rf"{_SOME}deferred hardware errors|Poison is created", "note"),
+    "deferred": Message(rf"{_NONZERO_COUNT}deferred hardware errors|Poison is created", "note"),
     "pcie_error": Message(r"PCI error: detected callback", "note"),
     "unrecoverable": Message(r"might be in (?:an )?unrecoverable state|IP block:\S+ is hung", "reset"),
     "reset": Message(r"GPU reset begin", "reset"),

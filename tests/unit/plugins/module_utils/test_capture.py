@@ -145,7 +145,8 @@ def test_the_last_boot_comes_from_the_journal_where_there_is_one(simulate):
     node = simulate(machines.h100(1))
     write_program(node.bin / "journalctl", {}, Answer(f"[ 0.0] kernel: Command line: nvidia pw=hunter2\n{XID}\n"))
     archive = capture_of(node)
-    assert (members(archive)["kernel/last-boot.log"].decode(), "hunter2" in everything(archive)) == (f"{XID}\n", False)
+    assert members(archive)["kernel/last-boot.log"].decode() == f"{XID}\n"
+    assert "hunter2" not in everything(archive)
 
 
 @pytest.fixture
@@ -219,7 +220,8 @@ def test_credentials_in_text(text):
 def test_a_process_keeps_only_its_first_word(simulate, tmp_path, name):
     archive = capture_of(simulate(busy(MACHINES[name](), "py -p hunter2")))
     replayed = ReplayedNode(tmp_path / "replay", archive)
-    assert ("hunter2" in everything(archive), facts_of(replayed)) == (False, hardware(replayed.facts))
+    assert "hunter2" not in everything(archive)
+    assert facts_of(replayed) == hardware(replayed.facts)
 
 
 @pytest.mark.parametrize("fault", ["GPU is lost", "GPU requires reset", "Unknown Error"])
@@ -257,7 +259,9 @@ def test_refusals(simulate, tmp_path, flag, said):
     node = simulate(machines.Machine())
     (tmp_path / "taken").write_text("mine")
     done = command(node, "capture", f"--root={node.root}", flag.format(tmp_path))
-    assert (done.returncode, said in done.stderr, (tmp_path / "taken").read_text()) == (2, True, "mine")
+    assert done.returncode == 2
+    assert said in done.stderr
+    assert (tmp_path / "taken").read_text() == "mine"
 
 
 @pytest.mark.parametrize("path", ["../outside", "/outside"])

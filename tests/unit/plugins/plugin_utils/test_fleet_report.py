@@ -124,7 +124,8 @@ def test_a_swap_names_both_serials_and_a_move_within_the_host_is_none(report, no
         moved["cards"][0][key], moved["cards"][1][key] = moved["cards"][1][key], moved["cards"][0][key]
     assert odd(report(moved)) == []
     (swap,) = report(node("swapped"))["odd"]
-    assert ("serial 16500000000187, was replaced" in swap["message"], "serial NEW" in swap["message"]) == (True, True)
+    assert "serial 16500000000187, was replaced" in swap["message"]
+    assert "serial NEW" in swap["message"]
     assert (rows(tmp_path)[-1]["serial"], rows(tmp_path)[-1]["state"]) == ("16500000000187", "swapped")
 
 
@@ -199,7 +200,8 @@ def test_text_from_nodes_stays_text(report, node, tmp_path):
     strange = {**node(name=text), "machine": text, "notes": [text]}
     strange["cards"][0].update(product=text, serial=text, place=text, driver=text)
     made, tags = report(strange), names_in((tmp_path / "fleet.html").read_text())
-    assert ("table" in tags, "script" in tags) == (True, False)
+    assert "table" in tags
+    assert "script" not in tags
     assert [rows(tmp_path)[0][column][:5] for column in ("host", "serial")] == ["'=1+1"] * 2
     lines = brief.terminal(made).split("\n")
     assert [line for line in lines if not line.isprintable() or line.startswith("next")] == []
@@ -210,7 +212,8 @@ def test_the_terminal_and_the_statistic_stay_small(node, tmp_path):
     made = files.updated(tmp_path, None, nodes, ())
     stats = brief.stats(made)
     assert (stats["odd_count"], stats["odd_by_kind"], stats["cards"]) == (600, {"note": 300, "health": 300}, 2400)
-    assert (len(json.dumps(stats)) < 20_000, len(brief.terminal(made).splitlines()) < 130) == (True, True)
+    assert len(json.dumps(stats)) < 20_000
+    assert len(brief.terminal(made).splitlines()) < 130
 
 
 def test_a_stored_report_of_schema_1_is_compared_with(report, node, tmp_path):
@@ -248,7 +251,8 @@ def test_any_damaged_value_is_refused_or_harmless(node, tmp_path):
     def compare_with(text):
         (tmp_path / "fleet.json").write_text(text)
         made = files.updated(tmp_path, None, [node("short", "gpu01")], ())
-        assert (bool(brief.terminal(made)), made["totals"]["cards_by_health"]["ok"]) == (True, 7)
+        assert brief.terminal(made)
+        assert made["totals"]["cards_by_health"]["ok"] == 7
 
     chance = random.Random(7)
     assert (

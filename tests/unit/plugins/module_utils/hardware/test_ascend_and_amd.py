@@ -43,7 +43,8 @@ def test_a_lost_chip(discover, build, position):
     facts = discover(machine)
     assert [n for n, state in enumerate(column(facts, "state")) if state != "ready"] == [position]
     assert (facts["devices"][position]["health"], len(facts["devices"])) == ("failed", len(machine.cards))
-    assert [machine.cards[position].address in problem["message"] for problem in facts["problems"]] == [True]
+    (problem,) = facts["problems"]
+    assert machine.cards[position].address in problem["message"]
 
 
 @pytest.mark.parametrize("lost", [0, 1])
@@ -98,7 +99,8 @@ def test_npu_smi_outside_path(simulate):
 
 def test_amd(discover):
     facts = discover(machines.mi300x())
-    assert (facts["drivers"], facts["complete"]) == ({"amd": {"version": "6.10.5"}}, True)
+    assert facts["drivers"] == {"amd": {"version": "6.10.5"}}
+    assert facts["complete"] is True
     expected = {
         "product": "AMD Instinct MI300X OAM",
         "family": "cdna3",

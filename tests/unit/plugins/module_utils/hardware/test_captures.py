@@ -105,7 +105,8 @@ def test_mig_profiles(capture):
 )
 def test_compute_capability(capture, name, capability, family):
     ((address, found),) = nvidia.parse_capabilities(capture(f"discovery/nvidia-smi-query-gpu-{name}.csv")).items()
-    assert (bool(address), found, common.family(found)) == (True, capability, family)
+    assert address
+    assert (found, common.family(found)) == (capability, family)
 
 
 def test_lspci(capture):
@@ -231,10 +232,8 @@ def test_the_queries_about_one_card(capture, replay):
         3,
     )
     assert (gone["health"], gone["ascend"]["board_id"]) == ("unknown", None)
-    assert ["-8005" in facts["problems"][0]["message"], "Invalid card id" in facts["problems"][1]["message"]] == [
-        True,
-        True,
-    ]
+    assert "-8005" in facts["problems"][0]["message"]
+    assert "Invalid card id" in facts["problems"][1]["message"]
 
 
 def test_the_remaining_ascend_captures(capture):

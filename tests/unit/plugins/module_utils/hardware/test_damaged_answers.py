@@ -80,14 +80,17 @@ SICK = {
 @pytest.mark.parametrize("name", SICK)
 def test_an_answer_that_is_cut_short_makes_no_sick_card_healthy(simulate, monkeypatch, name):
     probe, chance = Probe(simulate(SICK[name]()), monkeypatch), random.Random(1)
-    assert [device["health"] == "ok" for device in probe()] == [True, False]
+    first, second = probe()
+    assert first["health"] == "ok"
+    assert second["health"] != "ok"
     for query, whole in sorted(probe.answers.items()):
         for text in cuts(whole.stdout, chance):
             # Less than a heading is how a chip without ECC may answer, and a 950 may also give the heading alone.
             if "ecc" in query and ("NPU ID" not in text or (name == "950 ecc" and " Bit " not in text)):
                 continue
             devices = probe({query: text})
-            assert (len(devices), [each["health"] for each in devices].count("ok") < 2) == (2, True), (query, text)
+            assert len(devices) == 2, (query, text)
+            assert [each["health"] for each in devices].count("ok") < 2, (query, text)
 
 
 @pytest.mark.parametrize("name", SICK)

@@ -72,5 +72,7 @@ def test_a_rotated_kernel_log_is_followed_and_not_called_whole(tmp_path):
     log = KernelLog(tmp_path)
     path.rename(path.with_suffix(".1"))
     path.write_text("NVRM: Xid (PCI:0000:10:00): 48, a double-bit error\n")
-    assert [log.catch_up(), log.catch_up()] == [False, True]
-    assert (log.record()["whole"], [event["code"] for event in log.record()["events"]]) == (False, [48])
+    assert log.catch_up() is False
+    assert log.catch_up() is True
+    assert log.record()["whole"] is False
+    assert [event["code"] for event in log.record()["events"]] == [48]

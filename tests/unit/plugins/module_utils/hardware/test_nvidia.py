@@ -90,7 +90,8 @@ def test_health(discover, has_binding, change, health):
     machine = machines.h100(2, has_binding=has_binding)
     vars(machine.cards[0]).update(change)
     facts = discover(machine)
-    assert (column(facts, "health"), facts["complete"]) == ([health, "ok"], True)
+    assert column(facts, "health") == [health, "ok"]
+    assert facts["complete"] is True
 
 
 @both_readers
@@ -156,7 +157,8 @@ def test_tools_without_a_loaded_driver_are_no_driver(discover, has_binding):
     machine = machines.without_driver(machines.h100(2, has_binding=has_binding, driver_fault="not_loaded"))
     machine.has_tools = True
     facts = discover(machine)
-    assert (column(facts, "state"), facts["complete"]) == (["no_driver"] * 2, True)
+    assert column(facts, "state") == ["no_driver"] * 2
+    assert facts["complete"] is True
 
 
 def test_a_hung_tool_that_ignores_sigterm_is_not_left_running(simulate):
@@ -173,7 +175,9 @@ def test_a_process_name_cannot_spoil_the_report(discover, has_binding, name):
     machine.cards[0].processes = ((5, name, 100),)
     facts = discover(machine)
     (process,) = facts["devices"][0]["processes"]
-    assert (process["pid"], process["memory_mib"], facts["complete"]) == (5, 100, True)
+    assert process["pid"] == 5
+    assert process["memory_mib"] == 100
+    assert facts["complete"] is True
 
 
 @both_readers

@@ -95,7 +95,8 @@ def test_virtual_functions_on_their_host_are_not_cards(simulate, source):
 
 def test_a_card_that_lspci_shows_as_dead_is_lost(simulate):
     facts = facts_of(without_sysfs(simulate(Machine()), lspci_line(functions(ACCELERATORS)[0], "ff")))
-    assert (facts["devices"][0]["state"], facts["complete"]) == ("lost", False)
+    assert facts["devices"][0]["state"] == "lost"
+    assert facts["complete"] is False
 
 
 def test_a_host_without_accelerators_is_ordinary_even_with_a_vendors_tool(simulate):
@@ -128,7 +129,9 @@ def test_a_bus_that_cannot_be_read_is_not_an_empty_one(simulate):
     node = simulate(machines.h100(2))
     shutil.rmtree(node.root / "sys")
     facts = facts_of(node)
-    assert (facts["complete"], facts["nvswitches"], len(facts["devices"])) == (False, None, 2)
+    assert facts["complete"] is False
+    assert facts["nvswitches"] is None
+    assert len(facts["devices"]) == 2
     assert "install pciutils" in facts["problems"][0]["message"]
 
 

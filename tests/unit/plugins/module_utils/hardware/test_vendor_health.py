@@ -143,13 +143,16 @@ def test_host_findings_are_warnings_with_a_remedy(discover, changes, iommu, expe
     machine = machines.h100(2, iommu=iommu)
     vars(machine.cards[0]).update({"bridges": SWITCH, **changes})
     facts = discover(machine)
-    assert (codes(facts), facts["health"], all(each["remedy"] for each in facts["findings"])) == (expected, "ok", True)
+    assert (codes(facts), facts["health"]) == (expected, "ok")
+    assert all(each["remedy"] for each in facts["findings"])
 
 
 def test_a_guests_link_is_judged_only_against_its_peers(discover):
     machine = changed(machines.h100(2), virtualization="Pass-Through", link_width=8)
     facts = discover(machine)
-    assert (codes(facts), facts["host"]["guest"], facts["devices"][0]["pci"]["link_width_max"]) == ([], True, None)
+    assert codes(facts) == []
+    assert facts["host"]["guest"] is True
+    assert facts["devices"][0]["pci"]["link_width_max"] is None
     machine.cards[0].link_width = 16
     assert codes(discover(machine)) == ["upstream_link_narrow"]
 
@@ -161,7 +164,9 @@ def test_a_gb10_has_the_hosts_memory_and_no_link(simulate, has_binding):
     node = simulate(changed(machine, ids="10de:2e12", memory=None, link_width=1, nvlinks=0, fabric_state=0))
     put(node, {"proc/meminfo": "MemTotal:  125829120 kB\nMemAvailable:  104857600 kB"})
     (card,) = facts_of(node)["devices"]
-    assert (card["memory_total_mib"], card["memory_used_mib"], card["unified_memory"]) == (122880, 20480, True)
+    assert card["memory_total_mib"] == 122880
+    assert card["memory_used_mib"] == 20480
+    assert card["unified_memory"] is True
     assert (card["pci"]["link_width"], card["health"], hidden_workload(card)) == (None, "ok", None)
 
 
@@ -235,7 +240,8 @@ def test_ascends_fault_codes(simulate, status, code, health, said):
     tool = node.bin / "npu-smi"
     tool.write_text(tool.read_text().replace("80E01801", code))
     (card,) = facts_of(node)["devices"]
-    assert (card["health"], said in card["findings"][0]["message"]) == (health, True)
+    assert card["health"] == health
+    assert said in card["findings"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ def test_the_table_agrees_with_nvidias_catalog(capture):
     rows = list(csv.DictReader(capture("sched/xid_actions.tsv").splitlines(), delimiter="\t"))
     ours = {"IGNORE": "ignore", "RESTART_APP": "note", "RESET_GPU": "reset", "RESTART_BM": "reboot"}
     plain = {int(row["xid"]): ours[row["immediate"]] for row in rows if row["immediate"] in ours}
-    assert (len(plain) > 80, {code: xids.XIDS.get(code) for code in plain}) == (True, plain)
+    assert len(plain) > 80
+    assert {code: xids.XIDS.get(code) for code in plain} == plain
     assert {int(row["xid"]) for row in rows if row["immediate"]} - {*xids.XIDS, xids.RECOVERY_CHANGED} == set()
 
 

@@ -126,7 +126,8 @@ def test_noded(mindcluster, options, expected):
 def test_what_is_not_known_is_left_out_with_a_warning(decision):
     decided = decision(server(board="0x77", arch="ppc64le"))
     assert not {"host-arch", "accelerator-type"} & set(decided.labels)
-    assert ["ppc64le" in decided.warnings[0], "0x77" in decided.warnings[1]] == [True, True]
+    assert "ppc64le" in decided.warnings[0]
+    assert "0x77" in decided.warnings[1]
 
 
 @pytest.mark.parametrize("written", [0x30, "0x30", "30", [0x77, "0X30"], "0x77, 0x30"])

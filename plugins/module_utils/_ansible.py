@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -33,9 +33,9 @@ def runtime_options() -> Spec:
     return {"_runtime": {"type": "str"}, "_runtime_archive": {"type": "path"}}
 
 
-def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
+def finish(module: AnsibleModule, work: Callable[[], Mapping[str, object]]) -> None:
     try:
-        result = work()
+        result: dict[str, Any] = dict(work())
     except FleetError as error:
         result = {"failed": True, "msg": str(error)}
     except RuntimeMissing:

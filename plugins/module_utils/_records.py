@@ -59,7 +59,9 @@ class _Process(TypedDict):
 
 
 class Process(_Process, total=False):
-    utilization_percent: int | None  # only the agent reads it
+    # Only the agent reads these.
+    utilization_percent: int | None
+    owner: list[str | None] | None
 
 
 class _Ecc(TypedDict):

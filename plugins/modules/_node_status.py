@@ -46,7 +46,7 @@ def main() -> None:
         "slurm_node": {"type": "str"},
     }
     module = AnsibleModule({**options, **discovery_options(), **state_options()}, supports_check_mode=True)
-    finish(module, lambda: dict(change(module.params, module.check_mode)))
+    finish(module, lambda: change(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _of_file(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
@@ -50,7 +50,7 @@ class OwnFiles:
             if (folder / LIST).exists():
                 self._digests = dict(json.loads((folder / LIST).read_bytes()))
             else:
-                self._digests = {name: _of_file(folder / name) for name in earlier_names if (folder / name).is_file()}
+                self._digests = {name: sha256(folder / name) for name in earlier_names if (folder / name).is_file()}
         self.changed = False
         self.warnings: list[str] = []
 
@@ -62,7 +62,7 @@ class OwnFiles:
         if not path.exists():
             return False
         known = (self._digests.get(name), None if content is None else _digest(content), *self._earlier)
-        return _of_file(path) not in known
+        return sha256(path) not in known
 
     def _write(self, name: str, content: bytes) -> None:
         self.changed |= write_if_different(self._folder / name, content, self._check_mode, self._mode)

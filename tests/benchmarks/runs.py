@@ -6,7 +6,7 @@ import resource
 import statistics
 from typing import NamedTuple
 
-from ..lab.answering import add_answering_host
+from ..lab.answering import add_answering_host, add_burning_host
 from ..lab.cluster import running_cluster
 from ..lab.fleet import Fleet
 from ..lab.sim import machines
@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 
 
 def cost(run):
-    """The CPU time of the controller and the simulated hosts together, without detached burns."""
+    """The CPU time of the controller and the simulated hosts together."""
 
     def used():
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -80,11 +80,10 @@ def rolling_update(folder, sizes=(20, 200)):
 
 def burn_in_waves(folder, sizes=(20, 200)):
     costs = {}
-    settings = {"duration": 2, "sample_interval": 0.3, "poll_interval": 2, "thresholds": {"min_duration": 1}}
-    settings = {f"burnin_{name}": value for name, value in {**settings, "max_nodes": 5, "kubernetes": False}.items()}
+    settings = {"burnin_max_nodes": 5, "burnin_kubernetes": False}
     for hosts in sizes:
         fleet = Fleet(folder / f"waves-{hosts}")
         for n in range(hosts):
-            fleet.add(f"host-{n:03}", machines.h100(1, has_binding=True))
+            add_burning_host(fleet, f"host-{n:03}")
         costs[hosts] = cost(lambda fleet=fleet: fleet.playbook("accel.fleet.burnin", **settings))
-    _growth("Burn-in in waves of 5, on simulated hosts of one card", costs)
+    _growth("Burn-in in waves of 5: the controller alone, with hosts that only answer", costs)

@@ -30,4 +30,5 @@ def test_a_good_card_passes(idle_card, root, request, tmp_path, precision):
     measures = {each["name"]: each["value"] for each in judged["measures"]}
     print(f"Figure: The builtin engine in {precision}: {measures}, peak {judged['max'].get('power_w')} W")
     # Wide enough for any card, and narrow enough to show a wrong unit.
-    assert (20 < measures["gflops"] < 500_000, 0.5 < measures["host_gbps"] < 1000) == (True, True)
+    assert 20 < measures["gflops"] < 500_000
+    assert 0.5 < measures["host_gbps"] < 1000

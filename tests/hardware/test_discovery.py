@@ -93,5 +93,6 @@ def test_the_agents_samples_agree_with_the_facts(facts, root):
         assert [card["uuid"] for card in first["devices"]] == [
             card["uuid"] for card in facts["devices"] if card["vendor"] == vendor
         ]
-        assert ("devices" in second, first["problems"]) == (False, [])
+        assert "devices" not in second
+        assert first["problems"] == []
         assert all(0 < readings["temperature_c"] < 120 for readings in second["readings"])

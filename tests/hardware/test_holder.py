@@ -34,7 +34,8 @@ def test_a_worker_holds_its_memory_and_duty_and_frees_them(idle_card, root, tmp_
         settled = time.monotonic() + 3
         tend(lambda: time.monotonic() > settled)
         memory, load = used()
-        assert (1000 <= memory <= 2024, 30 <= load <= 70) == (True, True)
+        assert 1000 <= memory <= 2024
+        assert 30 <= load <= 70
     finally:
         started = time.monotonic()
         worker.end()

@@ -31,7 +31,8 @@ def test_the_unit_is_installed_killed_upgraded_and_removed(tmp_path):
         def pid():
             return host.unit(UNIT, "MainPID")
 
-        assert ("+WatchdogSec=30" in run("--check", "--diff").output, agent.state_dir.exists()) == (True, False)
+        assert "+WatchdogSec=30" in run("--check", "--diff").output
+        assert not (agent.state_dir.exists())
         run()
         first = pid()
         assert [host.unit(UNIT, key) for key in ("ActiveState", "UnitFileState", "ProtectSystem")] == [
@@ -60,20 +61,18 @@ def test_the_unit_is_installed_killed_upgraded_and_removed(tmp_path):
         packed = tmp_path / "packed"  # the lab's own folder has the modules of this release
         packed.mkdir()
         run(environment={"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "newer"), "LAB_PACKED_MODULES": str(packed)})
-        assert (host.unit(UNIT, "ExecStart").partition(" agent ")[0] != before, agent.free()) == (True, [0, 1])
+        assert host.unit(UNIT, "ExecStart").partition(" agent ")[0] != before
+        assert agent.free() == [0, 1]
 
         broken = fleet.agent(node_agent_listen="192.0.2.9:9435")
-        assert ("Cannot listen on" in broken.output, "The earlier agent runs again" in broken.output) == (True, True), (
-            broken.output
-        )
+        assert "Cannot listen on" in broken.output, broken.output
+        assert "The earlier agent runs again" in broken.output, broken.output
         agent.until(agent.free, [0, 1])
 
         assert [run(node_agent_state="absent").hosts("changed") for _time in range(2)] == [{"node"}, set()]
-        assert (host.unit(UNIT, "LoadState"), agent.files(), (agent.state_dir / "agent").exists()) == (
-            "not-found",
-            {},
-            False,
-        )
+        assert host.unit(UNIT, "LoadState") == "not-found"
+        assert agent.files() == {}
+        assert not ((agent.state_dir / "agent").exists())
         assert host.run("ls", "/usr/local/bin/accel-fleet").returncode
 
 
@@ -98,7 +97,8 @@ def test_refusals_targets_and_a_host_without_accelerators(tmp_path):
                 ("pool", "", "Address already in use"),
             ]:
                 output = fleet.agent("--limit=one", "-vvvv", **{f"node_agent_{name}": value}).output
-                assert (message in output, "s3cr3t" in output) == (True, False), output[-2000:]
+                assert message in output, output[-2000:]
+                assert "s3cr3t" not in output, output[-2000:]
         assert not (agents[0].state_dir / "agent/settings.json").exists()
         assert [fleet.agent(f"--limit={name}").hosts("failed") for name in ("one", "two")] == [set(), set()]
         assert targets() == {name: [f"127.0.0.1:{agent.port}"] for name, agent in zip(("one", "two"), agents)}
@@ -107,7 +107,9 @@ def test_refusals_targets_and_a_host_without_accelerators(tmp_path):
             set(),
         )
         fleet.agent("--limit=one", node_agent_state="absent")
-        assert (list(targets()), agents[0].is_running(), agents[1].is_running()) == (["two"], False, True)
+        assert list(targets()) == ["two"]
+        assert agents[0].is_running() is False
+        assert agents[1].is_running() is True
     finally:
         for agent in agents:
             agent.stop()

@@ -217,7 +217,8 @@ def test_rotated_credentials_the_operators_label_and_an_outage(tmp_path):
             return agent.values("hami_system_component_health", "component")["kubernetes"], *known
 
         try:
-            assert ("Renew the credentials" in fleet.agent().output, state()) == (True, (0, 2, 0, 0))
+            assert "Renew the credentials" in fleet.agent().output
+            assert state() == (0, 2, 0, 0)
             (tmp_path / "token").write_text(account_token(cluster))
             agent.until(state, (1, 2, 2, 1))
             for value, cards in (("paused-for-driver-upgrade", 0), ("true", 2)):

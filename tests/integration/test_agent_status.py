@@ -155,17 +155,16 @@ def test_a_sampler_that_is_stuck_as_a_whole(start):
     (sampler,) = [pid for pid in agent.processes() if "libnvidia-ml" in Path(f"/proc/{pid}/maps").read_text()]
     os.kill(sampler, signal.SIGSTOP)
     agent.until(agent.free, [])
-    assert (
-        agent.values("hami_core_util", "device_no"),
-        agent.values("accel_fleet_snapshot_age_seconds", "vendor")["nvidia"] > 4,
-    ) == ({}, True)
+    assert agent.values("hami_core_util", "device_no") == {}
+    assert agent.values("accel_fleet_snapshot_age_seconds", "vendor")["nvidia"] > 4
     agent.until(agent.free, [0, 1, 2], 60)
     assert not os.path.exists(f"/proc/{sampler}/exe")
 
 
 def test_the_driver_comes_late_and_the_gpu_operator_replaces_it(start):
     agent = start(machines.h100(2, has_binding=True, driver_fault="not_loaded"))
-    assert ("NVML finds no loaded driver" in agent.run.output, agent.free()) == (True, [])
+    assert "NVML finds no loaded driver" in agent.run.output
+    assert agent.free() == []
     assert agent.values("hami_system_component_health", "component")["nvidia"] == 0
     agent.node.machine.driver_fault = None
     agent.node.refresh_nvml()
@@ -220,7 +219,8 @@ def test_the_role_waits_for_the_clusters_first_answer(start):
         threading.Thread(target=hang_up_late, daemon=True).start()
         agent = start(kubeconfig_content=f"server: https://127.0.0.1:{slow.getsockname()[1]}\ntoken: any-token")
         slow.shutdown(socket.SHUT_RDWR)
-    assert ("API server cannot be read" in " ".join(agent.run.output.split()), agent.free()) == (True, [0, 1, 2])
+    assert "API server cannot be read" in " ".join(agent.run.output.split())
+    assert agent.free() == [0, 1, 2]
 
 
 def test_tls_with_a_renewed_certificate_and_the_newer_label_names(start, tmp_path):

@@ -53,7 +53,8 @@ def launch(fleet, name, *flags, **answers):
     events = [path.read_text() for path in folder.glob("artifacts/*/job_events/*.json")]
     shutil.rmtree(folder)
     stats = [event for event in map(json.loads, events) if event["event"] == "playbook_on_stats"]
-    assert (len(stats), "Traceback" in done.stdout) == (1, False), done.stdout
+    assert len(stats) == 1, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
     assert not any(cluster.token in event for event in events)
     return Job(done.returncode == 0, stats[0]["event_data"]["artifact_data"], done.stdout)
 
@@ -77,7 +78,8 @@ def test_burns_add_up_on_the_artifact_host_also_when_every_host_fails(fleet, clu
     with running_sshd(tmp_path / "sshd") as ssh:
         kept, store = add_artifact_host(fleet, {**ssh, "ansible_remote_tmp": str(tmp_path / "remote")})
         first = launch(fleet, "burn-in", store, "--limit=good", **burn)
-        assert (first.succeeded, first.artifacts["accel_fleet_burnin"]["verdict"]) == (True, "pass"), first.output
+        assert first.succeeded is True, first.output
+        assert first.artifacts["accel_fleet_burnin"]["verdict"] == "pass", first.output
         second = launch(fleet, "site", store, "--limit=bad", site_burnin="true", **burn)
     assert not second.succeeded
     assert second.artifacts["accel_fleet_job_site"] == {
@@ -89,7 +91,8 @@ def test_burns_add_up_on_the_artifact_host_also_when_every_host_fails(fleet, clu
     assert second.output.count("The report is") == 2, "one of the burn, and one of the fleet"
     summary = json.loads((kept / "12/summary.json").read_text())
     assert {node["name"]: node["verdict"] for node in summary["nodes"]} == {"good": "pass", "bad": "fail"}
-    assert (len(list(kept.glob("12/evidence/*.tar.gz"))), (kept / "report/fleet.html").exists()) == (1, True)
+    assert len(list(kept.glob("12/evidence/*.tar.gz"))) == 1
+    assert (kept / "report/fleet.html").exists()
     assert [labels["accel.fleet/burnin"] for labels in cluster.labels().values()] == ["fail", "pass"]
 
 
@@ -128,14 +131,17 @@ def test_a_job_sends_only_its_own_changes(tmp_path):
 def test_nothing_starts_without_the_artifact_host(fleet):
     node = fleet.add("node", machines.h100(1))
     job = launch(fleet, "burn-in", add_artifact_host(fleet, unreachable())[1])
-    assert (job.succeeded, node.executions()) == (False, 0)
+    assert job.succeeded is False
+    assert node.executions() == 0
     assert "Nothing was started. The artifact host is store. It cannot be reached" in job.output
 
 
 def test_the_workflow_burns_no_node_whose_provisioning_is_pending(fleet):
     node = fleet.add("node", machines.h100(1))
     job = launch(fleet, "burn-in", accel_fleet_provision={"counts": {"pending": 1}, "hosts": {"pending": ["node"]}})
-    assert (job.succeeded, "may be pending" in job.output, node.executions()) == (False, True, 0)
+    assert job.succeeded is False
+    assert "may be pending" in job.output
+    assert node.executions() == 0
 
 
 def test_the_other_templates(fleet, cluster):
@@ -149,12 +155,12 @@ def test_the_other_templates(fleet, cluster):
     finally:
         node.stop()
     for name, job in jobs.items():
-        assert (job.succeeded, job.artifacts[f"accel_fleet_{name}"]["hosts"]) == (True, {"changed": ["node"]}), (
-            job.output
-        )
+        assert job.succeeded is True, job.output
+        assert job.artifacts[f"accel_fleet_{name}"]["hosts"] == {"changed": ["node"]}, job.output
     assert cluster.labels()["node"]["accel.fleet/count"] == "1"
     assert all("Set awx_run_artifact_host" in job.output for job in (jobs["agent"], capture))
-    assert (capture.succeeded, "Cards: 1. Health: ok." in capture.output) == (True, True)
+    assert capture.succeeded is True
+    assert "Cards: 1. Health: ok." in capture.output
 
 
 def test_the_provisioning_template_in_check_mode(fleet):
@@ -162,4 +168,5 @@ def test_the_provisioning_template_in_check_mode(fleet):
     fleet.add("cpu", machines.Machine())
     job = launch(fleet, "provision", "--check", provision_reboot="true")
     expected = {"counts": {"ok": 1}, "hosts": {"ok": ["cpu"]}, "reboot_due": []}
-    assert (job.succeeded, job.artifacts.get("accel_fleet_provision")) == (True, expected), job.output
+    assert job.succeeded is True, job.output
+    assert job.artifacts.get("accel_fleet_provision") == expected, job.output

@@ -37,7 +37,8 @@ def test_the_image_definition_installs_the_collection_and_its_libraries(fleet, t
     found = shell(steps, source / ".build/image/_build", own)
     # The builder leaves out PyYAML, which ansible-core brings.
     wanted = re.findall(r"^(?!PyYAML)\w\S+", (CHECKOUT / "requirements.txt").read_text(), re.M)
-    assert (len(wanted) > 1, [each for each in wanted if each not in found]) == (True, [])
+    assert len(wanted) > 1
+    assert [each for each in wanted if each not in found] == []
 
 
 def test_awxs_own_modules_create_the_templates_and_the_workflow_once(fleet):
@@ -52,13 +53,16 @@ def test_awxs_own_modules_create_the_templates_and_the_workflow_once(fleet):
     assert " changed=0 " in second, second
 
     (project,), (image,) = awx.find("projects"), awx.find("execution_environments")
-    assert (project["scm_url"] in CONFIGURE, image["image"] in CONFIGURE) == (True, True)
+    assert project["scm_url"] in CONFIGURE
+    assert image["image"] in CONFIGURE
     shared = {"project": project["id"], "inventory": inventory, "execution_environment": image["id"]}
     for template in TEMPLATES.values():
         (made,) = awx.find("job_templates", **shared, name=template["name"], playbook=template["playbook"])
         assert awx.linked(made, "survey_spec") == template["survey_spec"]
         assert sorted(awx.linked(made, "credentials"), key=lambda each: each["id"]) == credentials
-        assert (made["survey_enabled"], made["become_enabled"], made["job_slice_count"]) == (True, True, 1)
+        assert made["survey_enabled"] is True
+        assert made["become_enabled"] is True
+        assert made["job_slice_count"] == 1
 
     (workflow,) = awx.find("workflow_job_templates", survey_enabled=True)
     assert awx.linked(workflow, "survey_spec") == OBJECTS["controller_workflows"][0]["survey_spec"]

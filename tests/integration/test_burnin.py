@@ -26,16 +26,15 @@ def test_a_healthy_node_passes_once(bench_with, has_binding):
     bench.node.log("NVRM: Xid (PCI:0000:19:00): 13, from before the burn")
     options = {"precision": "fp64", "devices": ["0", bench.node.machine.cards[2].uuid]}
     planned = bench.run("--check", **options)
-    assert (planned["changed"], bench.state_dir.exists()) == (True, False)
+    assert planned["changed"] is True
+    assert not (bench.state_dir.exists())
 
     result = bench.run(**options)
     job = result["job"]
-    assert (result["changed"], result["failed"], job["engine"], verdicts(result)) == (
-        True,
-        False,
-        "gpu_burn",
-        [PASS, PASS],
-    )
+    assert result["changed"] is True
+    assert result["failed"] is False
+    assert job["engine"] == "gpu_burn"
+    assert verdicts(result) == [PASS, PASS]
     assert {name: job["cards"][1][name] for name in ("pci_address", "serial", "gflops", "errors")} == {
         "pci_address": "0000:4c:00.0",
         "serial": "16500000000076",
@@ -48,10 +47,13 @@ def test_a_healthy_node_passes_once(bench_with, has_binding):
     assert bench.all_ended()
 
     again = bench.run(grace="1h", **options)
-    assert (again["changed"], again["job"], len(bench.runs())) == (False, job, 2)
+    assert again["changed"] is False
+    assert again["job"] == job
+    assert len(bench.runs()) == 2
     assert bench.call("burnin_info")["job"] == job
     assert "exists with another duration" in bench.run(duration=5, **options)["msg"]
-    assert [bench.run(state="absent")["changed"] for _time in range(2)] == [True, False]
+    assert bench.run(state="absent")["changed"]
+    assert not bench.run(state="absent")["changed"]
     assert bench.call("burnin_info")["job"] is None
 
 
@@ -68,7 +70,9 @@ def test_what_the_engine_shows(bench_with):
         PASS,
         PASS,
     ]
-    assert (result["failed"], result["job"]["verdict"], result["job"]["cards"][0]["errors"]) == (True, "fail", 12)
+    assert result["failed"] is True
+    assert result["job"]["verdict"] == "fail"
+    assert result["job"]["cards"][0]["errors"] == 12
     assert "load module" in result["job"]["cards"][4]["reasons"][0]["message"]
     assert (bench.folder / "card-1.log").stat().st_size < 2 << 20
     assert bench.all_ended()
@@ -131,7 +135,9 @@ def test_one_burn_at_a_time_and_stopping(bench_with):
     assert "Job job is burning" in bench.run(job_id="second")["msg"]
     assert bench.run("--check", state="stopped")["job"]["running"]
     stopped = bench.run(state="stopped")
-    assert (stopped["changed"], stopped["job"]["verdict"], bench.all_ended()) == (True, "error", True)
+    assert stopped["changed"] is True
+    assert stopped["job"]["verdict"] == "error"
+    assert bench.all_ended() is True
     assert not bench.run(state="stopped")["changed"]
     assert bench.run(job_id="second")["job"]["verdict"] == "pass"
     assert (bench.call("burnin_info")["job_ids"], len(list(bench.state_dir.glob("runtime/*")))) == (
@@ -152,11 +158,9 @@ def test_a_runner_that_is_killed_or_rebooted(bench_with, how, reboot, verdict):
         bench.node.refresh()
     assert bench.facts()["burnin"]["verdict"] == verdict, "also before anyone has read the job"
     result = bench.run(duration="1h")
-    assert (result["changed"], result["job"]["verdict"], verdicts(result)) == (
-        False,
-        verdict,
-        [("error", "unfinished")] * 2,
-    )
+    assert result["changed"] is False
+    assert result["job"]["verdict"] == verdict
+    assert verdicts(result) == [("error", "unfinished")] * 2
     assert [reason["code"] for reason in result["job"]["reasons"]] == ["rebooted"] * reboot
     bench.node.refresh()
     assert (bench.call("burnin_info")["job"]["verdict"], bench.facts()["burnin"]["verdict"]) == (verdict, verdict)
@@ -223,7 +227,8 @@ def test_verdicts_stay_on_the_node_and_can_be_judged_again(bench_with):
     assert stored() == ["untested"] * 4
     assert verdicts(bench.run()) == [PASS, ("fail", "slow"), PASS]
     lenient = {"state": "judged", "thresholds": {"min_duration": 1, "slow_percent": 50}}
-    assert (bench.run("--check", **lenient)["changed"], stored()) == (True, ["fail", "pass", "fail", "pass"])
+    assert bench.run("--check", **lenient)["changed"] is True
+    assert stored() == ["fail", "pass", "fail", "pass"]
     assert ([bench.run(**lenient)["changed"] for _time in range(2)], stored()) == ([True, False], ["pass"] * 4)
     assert not bench.run(state="judged", thresholds={"hotter_c": 30})["changed"], "the others stay as they were"
     assert (bench.run(state="judged", thresholds={"slow_percent": 10})["job"]["verdict"], len(bench.runs())) == (
@@ -259,7 +264,8 @@ def test_allocated_cards_are_refused_although_nothing_runs_on_them(bench_with):
     assert not bench.run("--check", devices=[0])["failed"]
     (root / "sys/fs/cgroup/system.slice/slurmstepd.scope/job_77").mkdir(parents=True)
     assert "allocated to Slurm's job_77" in bench.run(devices=[0])["msg"]
-    assert (bench.run("--check", force=True)["failed"], bench.runs()) == (False, [])
+    assert bench.run("--check", force=True)["failed"] is False
+    assert bench.runs() == []
 
 
 def test_cards_that_cannot_be_burned_keep_the_node_from_passing(bench_with):
@@ -287,8 +293,10 @@ def test_refusals_start_nothing(bench_with):
     ]
     for options, message in cases:
         result = bench.run(**{"devices": [0], **options})
-        assert (result["failed"], message in result["msg"]) == (True, True), result["msg"]
-    assert (bench.runs(), bench.folder.exists()) == ([], False)
+        assert result["failed"] is True, result["msg"]
+        assert message in result["msg"], result["msg"]
+    assert bench.runs() == []
+    assert not (bench.folder.exists())
     assert verdicts(bench.run(devices=[1], force=True, thresholds={})) == [("error", "too_short")]
 
 

@@ -65,7 +65,8 @@ def test_the_builtin_engine_finds_wrong_results(bench_with):
     result = bench_with(machine=nvidia(5), miscompare=0, stuck_bit=1, bad_link=2, bad_tensor=3, idle=4).run(duration=12)
     assert verdicts(result) == [("fail", "miscompare")] * 5
     tests = [re.findall(r"in the (\w+) test", text) for text in messages(result)]
-    assert (tests[:4], "arithmetic" in tests[4]) == ([["arithmetic"], ["memory"], ["transfer"], ["tensor"]], True)
+    assert tests[:4] == [["arithmetic"], ["memory"], ["transfer"], ["tensor"]]
+    assert "arithmetic" in tests[4]
 
 
 def test_the_builtin_engine_when_cuda_fails(bench_with):
@@ -78,7 +79,8 @@ def test_the_builtin_engine_when_cuda_fails(bench_with):
         ("fail", "worker_died"),
         ("fail", "hung"),
     ]
-    assert ["nvidia-fabricmanager" in messages(result)[0], "was planted" in messages(result)[1]] == [True, True]
+    assert "nvidia-fabricmanager" in messages(result)[0]
+    assert "was planted" in messages(result)[1]
 
 
 def test_the_builtin_engine_compares_rates_and_bandwidth(bench_with):

@@ -39,10 +39,8 @@ def test_a_receiver_gets_progress_and_the_end(bench_with):
         ("/base/api/burnin/metrics", f"Bearer {TOKEN}")
     }
     progress = dict(first.body)
-    assert (datetime.fromisoformat(progress.pop("timestamp")) < datetime.now(), 55 < progress.pop("progress") < 99) == (
-        True,
-        True,
-    )
+    assert datetime.fromisoformat(progress.pop("timestamp")) < datetime.now()
+    assert 55 < progress.pop("progress") < 99
     heat = [gpu["temperature"] for gpu in progress["gpus"]]
     assert 50 < min(heat) <= max(heat) < 80
     assert progress == {
@@ -54,10 +52,8 @@ def test_a_receiver_gets_progress_and_the_end(bench_with):
         "avg_temperature": sum(heat) / 2,
         "gpu_count": 2,
     }
-    assert (
-        datetime.fromisoformat(end.pop("end_time")) < datetime.now(),
-        end.pop("final_gpu_metrics")["node_data"]["progress"],
-    ) == (True, 100)
+    assert datetime.fromisoformat(end.pop("end_time")) < datetime.now()
+    assert end.pop("final_gpu_metrics")["node_data"]["progress"] == 100
     assert end == {
         "job_id": "job",
         "node_name": "gpu1",
@@ -69,7 +65,8 @@ def test_a_receiver_gets_progress_and_the_end(bench_with):
         "verdict": "fail",
     }
     stored = b"".join(path.read_bytes() for path in (bench.state_dir / "burnin").rglob("*") if path.is_file())
-    assert (TOKEN in json.dumps(result), TOKEN.encode() in stored) == (False, False)
+    assert TOKEN not in json.dumps(result)
+    assert TOKEN.encode() not in stored
 
 
 def test_a_receiver_that_hangs_or_is_dead_changes_nothing(bench_with):
@@ -99,7 +96,8 @@ def command(bench_with):
         bench.fleet.run("ansible", "node", "-m", "accel.fleet.node_runtime", "-a", f"state_dir={bench.state_dir}")
         for _time in range(2)
     ]
-    assert ["CHANGED" in done.stdout for done in installed] == [True, False]
+    assert "CHANGED" in installed[0].stdout
+    assert "CHANGED" not in installed[1].stdout
     container = yaml.safe_load((CHECKOUT / "deploy/burnin-job.yml").read_text())["spec"]["template"]["spec"][
         "containers"
     ][0]
@@ -151,4 +149,6 @@ def test_a_deleted_pod_ends_its_engines(command):
         bench.wait_for_work()
         process.terminate()
         output = process.communicate()[0]
-    assert (process.returncode, "Verdict error" in output, bench.all_ended()) == (2, True, True)
+    assert process.returncode == 2
+    assert "Verdict error" in output
+    assert bench.all_ended() is True

@@ -73,16 +73,13 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
     before = cluster.versions()
     planned = fleet.burnin("--check")
     assert (planned.hosts("failed"), len(planned.hosts("changed"))) == ({"away", "busy"}, 4), planned.output
-    assert (cluster.versions(), (fleet.folder / "artifacts").exists(), list(fleet.folder.glob("nodes/*/state"))) == (
-        before,
-        False,
-        [],
-    )
+    assert cluster.versions() == before
+    assert not ((fleet.folder / "artifacts").exists())
+    assert list(fleet.folder.glob("nodes/*/state")) == []
 
     run = fleet.burnin("-vvvv", burnin_api_token="s3cr3t-t0ken")
-    assert (run.hosts("failed"), "s3cr3t-t0ken" in run.output) == (set(fleet.hosts) - {"good"}, False), run.output[
-        -3000:
-    ]
+    assert run.hosts("failed") == set(fleet.hosts) - {"good"}, run.output[-3000:]
+    assert "s3cr3t-t0ken" not in run.output, run.output[-3000:]
     assert list(outcomes(fleet).items()) == [
         ("slow", ("fail", "slow_in_fleet")),
         ("new", ("fail", "miscompare")),
@@ -91,7 +88,8 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
         ("busy", ("error", "no_report")),
         ("good", ("pass",)),
     ]
-    assert ("allocated to default/trainer" in run.output, gpu_burn.runs(fleet.nodes["busy"].gpu_burn)) == (True, [])
+    assert "allocated to default/trainer" in run.output
+    assert gpu_burn.runs(fleet.nodes["busy"].gpu_burn) == []
     assert "Wave 1 of 1: " in run.output
     expected = {
         "good": ["pass", "theirs"],
@@ -107,11 +105,9 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
         files = {Path(member.name).name: archive.extractfile(member).read() for member in archive}
     assert {"telemetry.jsonl", "nvidia-bug-report.log.gz", "SHA256SUMS", "kernel.log", "capture.tar.gz"} <= files.keys()
     assert b"Capture of wrong, taken at" in files["summary.txt"]
-    assert (b"WARNING!" in files["card-1.log"], "card-0.log" in files, b"16500000000059" in files["summary.txt"]) == (
-        True,
-        False,
-        True,
-    )
+    assert b"WARNING!" in files["card-1.log"]
+    assert "card-0.log" not in files
+    assert b"16500000000059" in files["summary.txt"]
 
     before, some = cluster.versions(), "--limit=good,wrong,slow,new"
     again = fleet.burnin(some)
@@ -131,13 +127,14 @@ def test_a_rack_is_accepted_in_one_command(fleet, cluster):
     assert (outcomes(fleet)["slow"], marks(cluster)["slow"]) == (("pass",), ["pass"])
 
 
-def test_the_label_playbook_follows_the_cards(fleet, cluster, route):
+def test_the_label_playbook_follows_the_cards(fleet, cluster):
+    routes = itertools.cycle(("kubectl", "api"))
     passed, failed = add(fleet, "passed"), add(fleet, "failed", ["miscompare"])
     fleet.burnin(burnin_kubernetes=False, burnin_duration=2)
     assert marks(cluster) == {"passed": [None], "failed": [None]}
 
     def label(*flags, **variables):
-        run = fleet.label(*flags, node_labels_apply_with=route, **variables)
+        run = fleet.label(*flags, node_labels_apply_with=next(routes), **variables)
         assert run.hosts("failed") == set(), run.output
         return marks(cluster)
 
@@ -238,7 +235,8 @@ def test_when_most_fail_they_are_left_unjudged_and_out_of_service(fleet, cluster
         burnin_apply_with="kubectl",
         burnin_cluster={"kubeconfig": str(cluster.kubeconfig)},
     )
-    assert ("points at the setup" in run.output, run.hosts("failed")) == (True, {"a", "b"}), run.output
+    assert "points at the setup" in run.output, run.output
+    assert run.hosts("failed") == {"a", "b"}, run.output
     expected = {"a": ["error", "burnin"], "b": ["error", "burnin"], "c": ["pass"]}
     assert marks(cluster) == expected
     fleet.label()
@@ -259,7 +257,8 @@ def test_refusals_start_nothing(fleet, cluster):
         ),
     ]:
         run = fleet.burnin("--limit=one", **variables)
-        assert (message in run.output, run.hosts("failed")) == (True, {"one"}), run.output
+        assert message in run.output, run.output
+        assert run.hosts("failed") == {"one"}, run.output
     play = {"hosts": "all", "gather_facts": False, "serial": 1, "roles": ["accel.fleet.burnin"]}
     (fleet.folder / "play.yml").write_text(json.dumps([play]))
     assert "Use burnin_max_nodes instead" in fleet.playbook("play.yml").stdout

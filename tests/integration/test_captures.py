@@ -73,7 +73,8 @@ def test_a_lost_card_is_captured_with_its_serial_and_replayed(fleet, cluster):
     node.refresh()
     folder = fleet.folder / "artifacts/captures"
     planned = fleet.play("accel.fleet.capture", "--check")
-    assert ("Would write" in planned.output, folder.exists()) == (True, False)
+    assert "Would write" in planned.output
+    assert not (folder.exists())
 
     ((for_rma, for_bug, read),) = blocks("docs/capture.md")
     said = shell([for_rma, for_bug, read], fleet.folder, fleet.environment())

@@ -69,7 +69,8 @@ def test_containerd_takes_the_runtime_and_is_rolled_back_from_a_broken_one(fleet
 
         before = standing()
         waiting = succeeded(role(fleet, "container_runtime"))
-        assert ("Set provision_restart_engine" in waiting.output, standing()) == (True, before), waiting.output
+        assert "Set provision_restart_engine" in waiting.output, waiting.output
+        assert standing() == before, waiting.output
         assert host.sh("nvidia-ctk cdi list") == "nvidia.com/gpu=all\n"
 
         # From here on, it cannot start with the runtime in its file.
@@ -79,7 +80,8 @@ def test_containerd_takes_the_runtime_and_is_rolled_back_from_a_broken_one(fleet
         )
         host.sh("systemctl daemon-reload")
         failed = role(fleet, "container_runtime", provision_restart_engine=True)
-        assert (failed.hosts("failed"), "The old one is back." in failed.output) == ({"node"}, True), failed.output
+        assert failed.hosts("failed") == {"node"}, failed.output
+        assert "The old one is back." in failed.output, failed.output
         assert (standing()[0], host.host.unit("containerd", "ActiveState")) == (OWN, "active")
         host.sh("rm /etc/systemd/system/containerd.service.d/lab.conf; systemctl daemon-reload")
 

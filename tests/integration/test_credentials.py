@@ -101,7 +101,8 @@ def test_each_refusal_has_one_message_with_its_remedy(staged, cluster, token, tm
     ]
     for options, message in cases:
         result = staged(environment=NO_KUBECONFIG, **options)
-        assert (result["failed"], result["msg"].count(message)) == (True, 1), result["msg"]
+        assert result["failed"] is True, result["msg"]
+        assert result["msg"].count(message) == 1, result["msg"]
         assert token[-30:] not in json.dumps(result)
     assert not any(cluster.labels().values())
 

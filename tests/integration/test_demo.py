@@ -62,13 +62,18 @@ def test_the_lab_prints_the_readmes_table_works_as_it_says_and_stops():
         ("report.html", True),
     ]
     assert re.search(r"^rack-2 +4 x NVIDIA H100 80GB HBM3 +580.105.08 +fail +failed$", output, re.M)
-    assert ('"used_mem": 61440' in output, bool(re.search(r"^hami_core_util{.*} 97.0$", output, re.M))) == (True, True)
+    assert '"used_mem": 61440' in output
+    assert re.search(r"^hami_core_util{.*} 97.0$", output, re.M)
     assert re.findall(r"held: 73703 MiB|hold busy", output) == ["held: 73703 MiB"] * 2 + [
         "hold busy",
         "held: 73703 MiB",
     ]
     excerpts = (CHECKOUT / "README.md").read_text().partition("$ make demo")[2].partition("$ ")[0].split("...\n")[1:-1]
     places = [output.replace(f"{CHECKOUT}/", "").find(each) for each in excerpts]
-    assert (len(places), min(places) >= 0, places) == (3, True, sorted(places)), output
-    assert (lab.returncode, "has stopped" in ending) == (0, True)
-    assert (processes_that_mention(folder), Path(folder).exists()) == ([], False)
+    assert len(places) == 3, output
+    assert min(places) >= 0, output
+    assert places == sorted(places), output
+    assert lab.returncode == 0
+    assert "has stopped" in ending
+    assert processes_that_mention(folder) == []
+    assert not (Path(folder).exists())

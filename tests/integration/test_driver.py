@@ -25,11 +25,9 @@ def test_nvidias_repository_install_upgrade_downgrade_and_removal(fleet, stand_i
         assert finished(driver(fleet)).hosts("changed") == set(), "the GPU Operator's driver is yet to come up"
         pod.rmdir()
         planned = succeeded(driver(fleet, "--check"))
-        assert (planned.hosts("changed"), host.packages(), (host.node.folder / "state").exists()) == (
-            {"gpu"},
-            {},
-            False,
-        )
+        assert planned.hosts("changed") == {"gpu"}
+        assert host.packages() == {}
+        assert not ((host.node.folder / "state").exists())
         for name in ("nvidia-open-580", "nvidia-fabricmanager", f"linux-headers-{KERNEL}", "dkms"):
             assert f'"{name}"' in planned.output
 
@@ -44,14 +42,14 @@ def test_nvidias_repository_install_upgrade_downgrade_and_removal(fleet, stand_i
         assert "nvidia" not in host.sh("apt-get --simulate dist-upgrade")
 
         missing = driver(fleet, driver_nvidia_version="580.65.06")
-        assert (missing.hosts("failed"), "have no version 580.65.06" in missing.output) == ({"gpu"}, True), (
-            missing.output
-        )
+        assert missing.hosts("failed") == {"gpu"}, missing.output
+        assert "have no version 580.65.06" in missing.output, missing.output
 
         upgraded = succeeded(driver(fleet, driver_nvidia_version=590))
         assert "A reboot is due: 580.105.08 open is loaded, and 590.48.01 open is installed" in upgraded.output
         assert set(host.packages()) == {"nvidia-open", "nvidia-dkms-open", "nvidia-fabricmanager", "libnvidia-nscq"}
-        assert ("A reboot is due" in succeeded(driver(fleet)).output, "reboot" in host.log()) == (True, False)
+        assert "A reboot is due" in succeeded(driver(fleet)).output
+        assert "reboot" not in host.log()
 
         finished(driver(fleet, driver_nvidia_version="570.195.03", provision_reboot="yes"))
         assert set(host.packages()) == {
@@ -91,7 +89,8 @@ def test_one_run_serves_ascend_and_amd(fleet, stand_ins, tmp_path):
         wrong = driver(
             fleet, "--limit=npu", **settings, driver_ascend_files=[{**each, "sha256": "0" * 64} for each in first]
         )
-        assert ("has another SHA-256" in wrong.output, npu.packages("dkms")) == (True, {})
+        assert "has another SHA-256" in wrong.output
+        assert npu.packages("dkms") == {}
 
         finished(driver(fleet, **settings, driver_ascend_files=first))
         assert npu.log() == [

@@ -25,7 +25,8 @@ def test_debians_driver_is_built_for_another_kernel_and_removed(fleet):
         settings = {"driver_nvidia_source": "distribution", "driver_kernel": kernel}
         refused = role(fleet, "driver", driver_nvidia_source="distribution")
         assert f"have no linux-headers-{driver_packages.KERNEL}" in refused.output, refused.output
-        assert (host.sh("find /etc/apt -name '*accel*'"), (host.node.folder / "state").exists()) == ("", False)
+        assert host.sh("find /etc/apt -name '*accel*'") == ""
+        assert not ((host.node.folder / "state").exists())
 
         run = succeeded(role(fleet, "driver", **settings))
         assert f"The driver is for the kernel {kernel}" in run.output

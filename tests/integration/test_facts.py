@@ -38,6 +38,10 @@ def test_a_host_without_accelerators_and_bad_options_through_the_module(tmp_path
     fleet = Fleet(tmp_path / "fleet")
     fleet.add("cpu", machines.Machine())
     done = fleet.run("ansible", "cpu", "--check", "-m", "accel.fleet.gpu_facts", "-a", "root={{ accel_fleet_root }}")
-    assert (done.returncode, '"devices": []' in done.stdout, "WARNING" in done.stdout) == (0, True, False)
+    assert done.returncode == 0
+    assert '"devices": []' in done.stdout
+    assert "WARNING" not in done.stdout
     done = fleet.run("ansible", "cpu", "-m", "accel.fleet.gpu_facts", "-a", "root=/nonexistent")
-    assert (done.returncode, "is not a folder" in done.stdout, "Traceback" in done.stdout) == (2, True, False)
+    assert done.returncode == 2
+    assert "is not a folder" in done.stdout
+    assert "Traceback" not in done.stdout

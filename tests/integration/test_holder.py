@@ -55,7 +55,9 @@ def test_only_idle_cards_are_taken_and_the_hold_shows_everywhere(make):
     asked.update(memory=20000, utilization=40, ignore_processes="Xorg")
     others = ["busy", "busy", "skipped", "skipped", "skipped"]
     planned = node.hold("--check", **asked)
-    assert (planned["changed"], states(planned), node.state_dir.exists()) == (True, ["waiting"] * 2 + others, False)
+    assert planned["changed"] is True
+    assert states(planned) == ["waiting"] * 2 + others
+    assert not (node.state_dir.exists())
     node.fleet.agent()
     assert not (node.state_dir / "holder/hold.json").exists(), "it is never on unless asked for"
     assert (node.state_dir / "holder/claims").stat().st_mode & 0o7777 == 0o1777, "any job can claim before a hold"
@@ -74,7 +76,9 @@ def test_only_idle_cards_are_taken_and_the_hold_shows_everywhere(make):
     hold, (worker,) = result["hold"], node.taken(0)
     assert abs(hold["expires"] - time.time() - 7200) < 120
     again = node.hold(**asked)
-    assert (again["changed"], again["hold"], list(node.taken(0))) == (False, hold, [worker])
+    assert again["changed"] is False
+    assert again["hold"] == hold
+    assert list(node.taken(0)) == [worker]
 
     words = f"for vision until {time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime(hold['expires']))} UTC ({reason})"
     assert Path(f"/proc/{worker}/cmdline").read_text().rstrip("\0") == f"accel-fleet hold {words}"
@@ -96,10 +100,12 @@ def test_only_idle_cards_are_taken_and_the_hold_shows_everywhere(make):
     for seen in (record["hold"], card["hold"]):
         assert {**hold, "state": "held", "memory_mib": 20300}.items() <= seen.items()
 
-    assert (node.hold("--check", state="stopped")["changed"], is_alive(worker)) == (True, True)
+    assert node.hold("--check", state="stopped")["changed"] is True
+    assert is_alive(worker) is True
     stopped = node.hold(state="stopped")
     assert (states(stopped), node.taken(0), node.taken(1)) == (["stopped"] * 7, {}, {})
-    assert (node.hold(state="stopped")["changed"], node.values("accel_fleet_card_held", "index")) == (False, {})
+    assert node.hold(state="stopped")["changed"] is False
+    assert node.values("accel_fleet_card_held", "index") == {}
 
 
 def test_it_gives_way_by_itself_however_seldom_it_checks(make):
@@ -192,7 +198,8 @@ def test_workers_are_restarted_and_end_with_the_agent_and_the_ttl(make):
     assert time.time() >= expires - 1
     assert states(node.hold(ttl="1h")) == ["held"]
     node.fleet.agent(node_agent_state="absent")
-    assert (node.taken(0), (node.state_dir / "holder/hold.json").exists()) == ({}, False)
+    assert node.taken(0) == {}
+    assert not ((node.state_dir / "holder/hold.json").exists())
 
 
 def test_a_burn_in_takes_the_cards_and_gives_them_back(make):
@@ -214,14 +221,16 @@ def test_the_torch_backend_with_real_pytorch(make):
     node, python = make(1), tools.torch_python()
     asked = {"backend": "torch", "python": str(python), "memory": 600, "utilization": 30}
     refused = node.hold(**asked)
-    assert (refused["failed"], "Torch not compiled with CUDA" in refused["msg"]) == (True, True), refused
+    assert refused["failed"] is True, refused
+    assert "Torch not compiled with CUDA" in refused["msg"], refused
     script = node.node.bin / "in-environment"
     script.write_text(f'#!/bin/sh\necho Welcome\nPYTHONPATH={CHECKOUT}/tests/lab/sim/torch_site {python} "$@"\nexit\n')
     script.chmod(0o755)
     assert states(node.hold(**{**asked, "python": str(script)})) == ["held"]
     ((worker, mib),) = node.taken(0).items()
     private = int(Path(f"/proc/{worker}/status").read_text().partition("RssAnon:")[2].split()[0]) >> 10
-    assert (mib, private >= 600) == (600 + CONTEXT_MIB, True)
+    assert mib == 600 + CONTEXT_MIB
+    assert private >= 600
 
     def ticks():
         return int(Path(f"/proc/{worker}/stat").read_text().rpartition(")")[2].split()[11])
@@ -251,4 +260,5 @@ def test_bad_input_is_refused_before_anything_changes(make):
         "loop": [{**where, "slurm_hooks": True, **case} for case, _text in cases],
     }
     output = node.fleet.tasks("node", [task]).stdout
-    assert ([text for _case, text in cases if text not in output], node.state_dir.exists()) == ([], False), output
+    assert [text for _case, text in cases if text not in output] == [], output
+    assert not (node.state_dir.exists()), output

@@ -43,9 +43,8 @@ def test_the_taint_follows_the_hold_and_hamis_card_is_given_up(fleet, cluster, n
     assert (node.play("--check", owner="vision", taint="yes").hosts("failed"), taints()) == (set(), before)
     fleet.agent("--limit=node")
     run = node.play(owner="vision", taint="yes", memory="")
-    assert (run.hosts("failed"), f"{node.cards[1].address}: held: it is idle" in run.output) == (set(), True), (
-        run.output
-    )
+    assert run.hosts("failed") == set(), run.output
+    assert f"{node.cards[1].address}: held: it is idle" in run.output, run.output
     assert taints() == [[THEIRS, {"key": "accel.fleet/held", "value": "vision", "effect": "NoSchedule"}], before[1]]
     assert node.play(owner="vision", taint="yes").hosts("changed") == set()
     assert not (fleet.nodes["cpu"].folder / "state").exists()
@@ -55,11 +54,9 @@ def test_the_taint_follows_the_hold_and_hamis_card_is_given_up(fleet, cluster, n
     node.until(node.states, ["held", "busy"])
 
     failed = node.play(state="stopped", cluster={"host": "https://127.0.0.1:1", "api_key": "x" * 9, "max_retries": 0})
-    assert (failed.hosts("failed"), "could not be set or lifted" in failed.output, node.taken(0)) == (
-        {"node"},
-        True,
-        {},
-    )
+    assert failed.hosts("failed") == {"node"}
+    assert "could not be set or lifted" in failed.output
+    assert node.taken(0) == {}
     assert (node.play(state="stopped", apply_host="").hosts("failed"), taints()) == (set(), before)
     again = node.play(state="stopped", cluster={"host": "https://127.0.0.1:1"})
     assert again.hosts("changed") | again.hosts("failed") == set()
@@ -133,7 +130,8 @@ def test_under_systemd_only_the_holds_users_may_run(tmp_path):
             assert "it is claimed by process" in changed["cards"][0]["reason"], "a job that was let in keeps its card"
         node.until(node.states, ["held", None])
         refused = run("eve")
-        assert (refused.returncode, "reserved for vision" in refused.stderr) == (125, True)
+        assert refused.returncode == 125
+        assert "reserved for vision" in refused.stderr
         for user in ("ada", "ben"):
             node.until(node.states, ["held", None])
             assert run(user).stdout == "allocated\n"

@@ -49,7 +49,8 @@ def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cl
 
     try:
         first = shell(OFFLINE, controller, clean)
-        assert (cluster.labels()["gpu"]["accel.fleet/count"], agent.is_running()) == ("2", True), first
+        assert cluster.labels()["gpu"]["accel.fleet/count"] == "2", first
+        assert agent.is_running() is True, first
         assert (controller / "artifacts/report/fleet.html").exists()
         assert re.findall(r".*DEPRECATION WARNING.*", first) == []
         shutil.rmtree(fleet.folder / "home/.ansible/collections")
@@ -62,7 +63,8 @@ def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cl
     cluster.set_labels("gpu", {"accel.fleet/count": None})
     own_hosts = f"test -s hosts.yml; cp {fleet.inventory} hosts.yml"
     said = shell([*INSTALL, COPY, own_hosts, FACTS, PLAN, LABEL], source, {**clean, **wheels})
-    assert ("ready, health ok" in said, "+accel.fleet/count=2" in said) == (True, True), said
+    assert "ready, health ok" in said, said
+    assert "+accel.fleet/count=2" in said, said
     assert cluster.labels()["gpu"]["accel.fleet/count"] == "2"
 
     version = re.search(r"ansible-core==(.*)", NEWEST.read_text())[1]
@@ -74,4 +76,5 @@ def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cl
         source,
         {**online, "GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "false"},
     )
-    assert ("Importer processing completed successfully" in imported, "ERROR" in imported) == (True, False), imported
+    assert "Importer processing completed successfully" in imported, imported
+    assert "ERROR" not in imported, imported

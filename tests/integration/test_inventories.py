@@ -40,7 +40,8 @@ def test_one_machine(fleet, cluster):
         assert agent.is_running()
     finally:
         agent.stop()
-    assert ("Left out label: site_kubernetes is off." in output, cluster.labels()["localhost"]) == (True, {})
+    assert "Left out label: site_kubernetes is off." in output
+    assert cluster.labels()["localhost"] == {}
     assert agent.cards[0].serial in (fleet.folder / "copy/artifacts/report/fleet.csv").read_text()
 
 

@@ -18,7 +18,8 @@ def test_the_life_of_a_label(step, cluster, route):
     cluster.add_node("bystander", {"same": "1"})
     step.stage({"a": {"same": "1", "new": "y", "old": "1e3"}})
     first = step()
-    assert (first["changed"], first["applied_with"]) == (True, route)
+    assert first["changed"] is True
+    assert first["applied_with"] == route
     assert (first["nodes"]["a"]["added"], first["nodes"]["a"]["adopted"]) == ({"new": "y", "old": "1e3"}, ["same"])
     assert cluster.nodes()["a"]["metadata"]["annotations"] == {OWNED: "new,old,same"}
     assert "node/a" in cluster.kubectl("apply", "--dry-run=server", "-f", first["path"])
@@ -43,7 +44,8 @@ def test_a_conflict_skips_one_key_until_forced(step, cluster):
     cluster.add_node("a", {"gpu": "off"})
     step.stage({"a": {"gpu": "on", "other": "1"}})
     result = step()
-    assert (result["failed"], result["nodes"]["a"]["conflicts"]) == (False, {"gpu": {"found": "off", "wanted": "on"}})
+    assert result["failed"] is False
+    assert result["nodes"]["a"]["conflicts"] == {"gpu": {"found": "off", "wanted": "on"}}
     assert "Set force" in result["output"]
     assert cluster.labels()["a"] == {"gpu": "off", "other": "1"}
     step(force=True)
@@ -67,7 +69,9 @@ def test_groups_are_merged_only_when_all_have_come(step, cluster):
     step.stage({"a": {"k": "1"}, "master": {"m": "1"}})
     (step.stage_dir / "groups/two").mkdir()
     result = step(group_count=2)
-    assert (result["changed"], result["failed"], "1 of 2 groups" in result["msg"]) == (False, False, True)
+    assert result["changed"] is False
+    assert result["failed"] is False
+    assert "1 of 2 groups" in result["msg"]
     assert not any(cluster.labels().values())
     step.stage({"b": {"k": "2"}, "master": {"m": "1"}}, "two")
     assert not step(group_count=2)["failed"]
@@ -132,7 +136,8 @@ def test_nodes_that_change_between_reading_and_writing(step, cluster, proxy):
         "restless": {"k": "theirs3"},
     }
     assert list(nodes["edited"]["conflicts"]) == ["k"]
-    assert ["was deleted" in nodes["deleted"]["msg"], "keeps changing" in nodes["restless"]["msg"]] == [True, True]
+    assert "was deleted" in nodes["deleted"]["msg"]
+    assert "keeps changing" in nodes["restless"]["msg"]
 
 
 def test_overload_is_retried(step, cluster, proxy):
@@ -149,7 +154,9 @@ def test_an_outage_ends_the_run_within_a_bound(step, cluster, proxy):
     step.stage({name: {"k": "1"} for name in names})
     proxy.interfere = lambda method, _node, _attempt: refusal(503) if method == "PATCH" else None
     result = step(max_retries=1, **proxy.options)
-    assert (result["failed"], result["changed"], result["msg"].count("answers 503")) == (True, False, 1)
+    assert result["failed"] is True
+    assert result["changed"] is False
+    assert result["msg"].count("answers 503") == 1
     assert all(node["failed"] for node in result["nodes"].values())
     assert len(proxy.requests) <= 1 + 2 * 16
 

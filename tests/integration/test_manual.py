@@ -37,7 +37,8 @@ def test_no_documented_command_is_left_without_a_test():
     ]
     examples = [path.relative_to(CHECKOUT) for path in CHECKOUT.glob("inventories/**/*.*")]
     with_commands = [*filter(blocks, pages), *filter(in_comments, examples)]
-    assert (len(with_commands) > 10, [each for each in with_commands if f'("{each}")' not in named]) == (True, [])
+    assert len(with_commands) > 10
+    assert [each for each in with_commands if f'("{each}")' not in named] == []
 
 
 def test_a_login_user_with_sudo_takes_a_bare_node_through_every_job(fleet, cluster, stand_ins):
@@ -61,30 +62,32 @@ def test_a_login_user_with_sudo_takes_a_bare_node_through_every_job(fleet, clust
             return host.sh(f"setpriv --reuid=ada --regid=ada --init-groups sh -c {shlex.quote(command)}")
 
         ((plan, install, change),) = blocks("docs/provisioning.md")
-        assert (plan, "nvidia-open-580" in run(plan), host.packages()) == (
-            PROVISION,
-            True,
-            {},
-        )
+        assert plan == PROVISION
+        assert "nvidia-open-580" in run(plan)
+        assert host.packages() == {}
         run([install, change])
         assert (host.packages()["nvidia-open-580"].partition("-")[0], host.log()[-1]) == ("580.105.08", "reboot")
 
         ((plan, site, with_burn),) = blocks("docs/site.md")
-        assert ("+accel.fleet/count=1" in run(plan), cluster.labels()["gpu01"]) == (True, {})
+        assert "+accel.fleet/count=1" in run(plan)
+        assert cluster.labels()["gpu01"] == {}
         run(SITE)
-        assert (" changed=0 " in run(site), host.host.unit("accel-fleet-agent", "ActiveState")) == (True, "active")
+        assert " changed=0 " in run(site)
+        assert host.host.unit("accel-fleet-agent", "ActiveState") == "active"
         run(with_burn)
         assert cluster.labels()["gpu01"]["accel.fleet/burnin"] == "pass"
 
         ((hold, job, stop),) = blocks("docs/holder.md")
-        assert ("1 of 1 cards are held for vision" in run(HOLD), "changed=1" in run(hold)) == (True, True)
+        assert "1 of 1 cards are held for vision" in run(HOLD)
+        assert "changed=1" in run(hold)
         host.write("/home/ada/train.py", "import os; os.system('accel-fleet status')")
         host.sh("ln -s /usr/bin/python3 /usr/local/bin/python")
         assert re.search("hold (busy|releasing): it is claimed", as_user(f"cd /home/ada; {job}"))
         assert "No card is held" in run(stop)
 
         ((deploy, remove, status),) = blocks("docs/agent.md")
-        assert [" changed=0 " in run(each) for each in (AGENT, deploy)] == [True, True]
+        assert " changed=0 " in run(AGENT)
+        assert " changed=0 " in run(deploy)
         assert as_user(f"{status} | grep -m2 -o {machine.cards[0].uuid}").count("GPU-") == 2
         run(remove)
         assert host.host.unit("accel-fleet-agent", "LoadState") == "not-found"
@@ -104,8 +107,10 @@ def test_a_rack_is_accepted_and_reported(fleet):
     run = terminal(fleet, ansible_become=False, **SHORT_BURNS)
 
     (plan, burn), (judge_again,), _on_one_node = blocks("docs/burnin.md")
-    assert ("Nodes to burn: 1." in run(plan), (fleet.folder / "artifacts").exists()) == (True, False)
-    assert (burn, "Verdict pass for 3 cards" in run(f"{BURN} -v")) == (BURN, True)
+    assert "Nodes to burn: 1." in run(plan)
+    assert not ((fleet.folder / "artifacts").exists())
+    assert burn == BURN
+    assert "Verdict pass for 3 cards" in run(f"{BURN} -v")
     run(judge_again)
     (judged,) = json.loads((fleet.folder / "artifacts/rack-12/summary.json").read_text())["nodes"]
     assert (judged["verdict"], judged["thresholds"]["slow_percent"]) == ("pass", 5)
@@ -115,7 +120,8 @@ def test_a_rack_is_accepted_and_reported(fleet):
     machine.cards.pop()
     node.refresh()
     assert "Cards: 2. Health: ok." in run(CAPTURE)
-    assert ("vanished" in run(report), "vanished" in run(forget)) == (True, False)
+    assert "vanished" in run(report)
+    assert "vanished" not in run(forget)
 
 
 def test_the_manifests_give_credentials_that_label(fleet, cluster):

@@ -83,7 +83,8 @@ def test_faults_change_only_health_and_recovery_restores_it(fleet, cluster):
     run = fleet.label(node_labels_rules=rule, node_labels_profiles=["gfd"])
     health = {"hung": "unknown", "npu": "unknown", "lost": "failed", "unloaded": "unknown", "ecc": "failed"}
     assert cluster.labels() == {name: {**labels, HEALTH: health[name]} for name, labels in healthy.items()}
-    assert (run.hosts("failed"), "did not answer in time" in run.output) == (set(), True)
+    assert run.hosts("failed") == set()
+    assert "did not answer in time" in run.output
 
     for name, node in nodes.items():
         node.machine = machines.ascend_910b() if name == "npu" else machines.h100(2)
@@ -155,7 +156,8 @@ def test_a_worker_that_goes_down_after_gathering_does_not_end_the_play(fleet, cl
     fleet.add("spare", machines.Machine())
     run = fleet.label(environment={"RUNS": str(fading.folder / "python.runs")})
     assert "UNREACHABLE" in run.output
-    assert (run.hosts("failed"), all(cluster.labels().values())) == (set(), True)
+    assert run.hosts("failed") == set()
+    assert all(cluster.labels().values())
 
 
 @pytest.mark.parametrize(
@@ -210,7 +212,8 @@ def test_no_host_can_apply(fleet, cluster, host, message):
     )
     assert run.hosts("failed") == {"bare"}
     assert message in run.output or (host == "bare" and os.path.exists("/usr/local/bin/kubectl"))
-    assert (any(cluster.labels().values()), leftovers(fleet)) == (False, [])
+    assert not (any(cluster.labels().values()))
+    assert leftovers(fleet) == []
 
 
 def test_each_run_has_its_own_stage_and_may_keep_it(fleet):
@@ -248,9 +251,10 @@ def test_the_role_on_a_condition_and_twice(fleet, cluster):
         "all", [use("include", "bc"), use("include", "c", node_labels_state="absent"), use("import", "a")]
     )
     assert done.returncode == 0, done.stdout
-    assert [bool(labels) for labels in cluster.labels().values()] == [True, True, False]
+    assert [name for name, labels in cluster.labels().items() if labels] == ["a", "b"]
     done = fleet.tasks("all", [use("include", "b"), use("import", "b")])
-    assert (done.returncode, "Use include_role" in done.stdout) == (2, True)
+    assert done.returncode == 2
+    assert "Use include_role" in done.stdout
 
 
 def test_text_from_a_node_stays_text(fleet, cluster):

@@ -148,17 +148,18 @@ def test_a_run_killed_at_each_stage_finishes_when_run_again(fleet, cluster, node
         killed_at(fleet, "Empty the node", 1, permissions)
         if host.path("/run/cut").exists():
             assert provision(fleet, **permissions).hosts("failed") == {"node"}
-        assert (cordons(cluster), "half configured" in host.sh("dpkg --audit || true")) == ({"node": "ours"}, True)
+        assert cordons(cluster) == {"node": "ours"}
+        assert "half configured" in host.sh("dpkg --audit || true")
         killed_at(fleet, ": Reboot]", 1, permissions)
         assert (version(host), standing()) == (NEW, ({"node": "ours"}, "inactive"))
 
         waiting = succeeded(provision(fleet, provision_drain="wait"))
         assert "It stays out of service" in waiting.output, waiting.output
-        assert (standing(), "reboot" in host.log()) == (({"node": "ours"}, "active"), False)
+        assert standing() == ({"node": "ours"}, "active")
+        assert "reboot" not in host.log()
         other = succeeded(provision(fleet, provision_driver=False))
-        assert ("role driver has not finished" in other.output, cordons(cluster)) == (True, {"node": "ours"}), (
-            other.output
-        )
+        assert "role driver has not finished" in other.output, other.output
+        assert cordons(cluster) == {"node": "ours"}, other.output
         killed_at(fleet, "Verify, and restart", 1, permissions)
         killed_at(fleet, "from the controller", 2, permissions)
         killed_at(fleet, "Put the node back", 1, permissions)
@@ -183,7 +184,8 @@ def test_slurms_jobs_are_waited_for_and_what_holds_a_card_is_named(fleet, node_w
         assert "Set provision_slurm_node" in provision(fleet, **permissions, provision_slurm_node="other").output
         busy = provision(fleet, **permissions, provision_drain_timeout=1)
         assert "still in use by train (902), Slurm's jobs" in busy.output, busy.output
-        assert (slurm.drain_reason("node").startswith("accel.fleet provisioning"), version(host)) == (True, OLD)
+        assert slurm.drain_reason("node").startswith("accel.fleet provisioning")
+        assert version(host) == OLD
         slurm.run("scontrol", "update", "NodeName=node", "State=DOWN", "Reason=ending its job")
         slurm.run("scontrol", "update", "NodeName=node", "State=RESUME")
         (process / "fd/7").unlink()

@@ -27,18 +27,22 @@ def test_a_vanished_card_outlasts_a_limit_and_an_unreachable_host(tmp_path):
 
     run, odd = report()
     assert (run.hosts("failed"), odd, one.executions()) == ({"broken"}, {("broken", "unreadable")}, 1), run.output
-    assert (f"2 x {NAME}" in run.output, f'"product": "{NAME}"' in run.output) == (True, True)
+    assert f"2 x {NAME}" in run.output
+    assert f'"product": "{NAME}"' in run.output
     assert sorted(path.name for path in folder.glob("[!.]*")) == ["fleet.csv", "fleet.html", "fleet.json"]
 
     serial = one.machine.cards.pop().serial
     one.refresh()
     run, odd = report("--limit=one", fleet_report_dir="", fleet_report_previous="")
     assert ("one", "vanished") in odd
-    assert (run.hosts("failed"), serial in run.output, "unknown (not in run)" in run.output) == (set(), True, True)
+    assert run.hosts("failed") == set()
+    assert serial in run.output
+    assert "unknown (not in run)" in run.output
 
     fleet.hosts["one"].update(**unreachable())
     run, odd = report("--limit=one")
-    assert (run.hosts("unreachable"), {("one", "vanished"), ("one", "unreachable")} <= odd) == ({"one"}, True)
+    assert run.hosts("unreachable") == {"one"}
+    assert {("one", "vanished"), ("one", "unreachable")} <= odd
 
     before = (folder / "fleet.json").read_bytes()
     run, odd = report("--check", "--diff", "--limit=two", fleet_report_forget="one, broken")

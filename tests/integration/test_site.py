@@ -40,7 +40,8 @@ def test_untested_cards_are_burned_once_and_a_second_run_changes_nothing(fleet, 
         output = site("--check", "--diff").output
         shown = ("Nodes to burn: 1.", "+accel.fleet/count=2", '+ "interval": 0.5', '+ "ttl": 86400', "2 x NVIDIA H100")
         assert [text for text in shown if text not in output] == []
-        assert (node.state_dir.exists(), (fleet.folder / "artifacts").exists()) == (False, False)
+        assert not (node.state_dir.exists())
+        assert not ((fleet.folder / "artifacts").exists())
         assert cluster.labels()["node"] == {}
 
         where = {"root": str(node.node.root), "state_dir": str(node.state_dir), "devices": "1", "job_id": "earlier"}
@@ -83,7 +84,8 @@ def test_a_node_whose_provisioning_failed_is_neither_burned_nor_held(fleet):
     node = fleet.add("node", machines.h100(1), provision_batch_size="some")
     switches = {"site_provision": True, "site_burnin": True, "site_hold": True}
     run = fleet.play("accel.fleet.site", "--skip-tags=label,agent,report", **switches)
-    assert (run.hosts("failed"), (node.folder / "state").exists()) == ({"node"}, False), run.output
+    assert run.hosts("failed") == {"node"}, run.output
+    assert not ((node.folder / "state").exists()), run.output
     assert run.output.count(": Its provisioning has failed.") == 2
 
 
@@ -102,4 +104,5 @@ def test_a_node_is_not_burned_without_the_cluster_that_it_is_said_to_have(tmp_pa
     fleet.add("node", machines.h100(1), site_kubernetes=True)
     fleet.add("outside", machines.h100(1), site_kubernetes=False)
     run = fleet.play("accel.fleet.site", "--check", "--tags=burnin", site_burnin=True)
-    assert (run.hosts("failed"), "Nodes to burn: 1." in run.output) == ({"node"}, True), run.output
+    assert run.hosts("failed") == {"node"}, run.output
+    assert "Nodes to burn: 1." in run.output, run.output

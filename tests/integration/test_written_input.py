@@ -60,9 +60,13 @@ def test_every_playbook_reads_expectations_and_xid_classes_from_text(fleet):
     node.log("NVRM: Xid (PCI:0000:19:00): 119, a timeout")
     text = {"node_labels_expect": "count=2 nvlinks=20 rdma_ports=2", "node_labels_xid_classes": "{119: note}"}
     facts = fleet.play("accel.fleet.facts", **text).output
-    assert ("18 of its 20 NVLinks" in facts, "Xid 119" in facts) == (True, False)
+    assert "18 of its 20 NVLinks" in facts
+    assert "Xid 119" not in facts
     burned = fleet.burnin(burnin_duration=2, **text).output
-    assert [each in burned for each in ("1 cards of the 2", "1 of 2 expected", "Xid 119")] == [True, True, False]
+    assert "1 cards of the 2" in burned
+    assert "1 of 2 expected" in burned
+    assert "Xid 119" not in burned
     for wrong, said in (('{"cuont": 8}', "cuont"), ({"nvlinks": True}, "Give the number of NVLinks")):
         refused = fleet.play("accel.fleet.agent", "--check", node_labels_expect=wrong)
-        assert (refused.hosts("failed"), said in refused.output) == ({"gpu"}, True)
+        assert refused.hosts("failed") == {"gpu"}
+        assert said in refused.output

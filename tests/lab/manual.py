@@ -32,5 +32,6 @@ def shell(commands, folder, environment=None, typed=""):
         start_new_session=True,
         check=False,
     )
-    assert (done.returncode, "Traceback" in done.stdout) == (0, False), f"{commands}\n{done.stdout[-6000:]}"
+    assert done.returncode == 0, f"{commands}\n{done.stdout[-6000:]}"
+    assert "Traceback" not in done.stdout, f"{commands}\n{done.stdout[-6000:]}"
     return done.stdout

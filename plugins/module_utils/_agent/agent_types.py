@@ -57,12 +57,6 @@ class VendorRequest(SamplingRequest):
     vendor: str
 
 
-class OwnedProcess(Process):
-    """A process in a sample."""
-
-    owner: list[str | None] | None  # its pod's uid and its container's id
-
-
 class _CommonReadings(TypedDict):
     memory_used_mib: int | None
     utilization_percent: int | None

@@ -26,7 +26,7 @@ def has_credentials(options: Mapping[str, Any]) -> bool:
 
 @contextmanager
 def connect(options: Mapping[str, Any]) -> Iterator[Nodes]:
-    """The cluster's Nodes, given the options of the `cluster` documentation fragment."""
+    """Yield the cluster's Nodes, given the options of the `cluster` documentation fragment."""
     if not 0 <= options["max_retries"] <= 20:
         raise FleetError(f"max_retries is {options['max_retries']}. Give a number from 0 to 20.")
     with closing(_route(options["apply_with"], Access.from_options(options))) as transport:

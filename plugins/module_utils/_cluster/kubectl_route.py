@@ -59,7 +59,7 @@ class KubectlRoute:
             raise
 
     def _environment(self) -> dict[str, str]:
-        """Options reach kubectl in a private kubeconfig, so that no secret is on a command line."""
+        """Return kubectl's variables. Options reach it in a private kubeconfig, so no secret is on a command line."""
         access, environment = self._access, dict(os.environ)
         if access.no_proxy:
             environment["NO_PROXY"] = access.no_proxy
@@ -82,7 +82,7 @@ class KubectlRoute:
         return environment
 
     def _current_kubeconfig(self, environment: Mapping[str, str]) -> dict[str, Any]:
-        """The context in use, whole."""
+        """Return the context in use, whole."""
         command = [self._program, "config", "view", "--raw", "--flatten", "--minify", "--output=json", *self._context]
         try:
             done = subprocess.run(
@@ -191,7 +191,7 @@ class KubectlRoute:
 
 
 def overlay(kubeconfig: Mapping[str, Any], access: Access) -> dict[str, Any]:
-    """A kubeconfig of one context: the given one with the options laid over it."""
+    """Return a kubeconfig of one context: the given one with the options laid over it."""
     cluster = dict((kubeconfig.get("clusters") or [{}])[0].get("cluster") or {})
     user = dict((kubeconfig.get("users") or [{}])[0].get("user") or {})
     if access.api_key or access.password:

@@ -30,7 +30,7 @@ class NotJoined(FleetError):
 
 
 def hints_for(name: str | None, names: Iterable[str | None]) -> Hints:
-    """From a host's names and addresses, best first."""
+    """Sort a host's names and addresses into hints, best first."""
     known = [each for each in dict.fromkeys(names) if each]
     return Hints(name, [each for each in known if not is_address(each)], [each for each in known if is_address(each)])
 

@@ -59,12 +59,12 @@ class Nodes:
         self.max_retries = max_retries
 
     def list(self, whole: bool = False) -> Sequence[Node]:
-        """All Nodes. Addresses and taints need the whole of each, which makes the list many times larger."""
+        """List all Nodes. Addresses and taints need the whole of each, which makes the list many times larger."""
         accept = "application/json" if whole else _METADATA_ONLY.format("List")
         return [_node(item) for item in self._items("list", _PATH, accept, {})]
 
     def pods_on(self, name: str) -> Sequence[Mapping[str, Any]]:
-        """Those that have not ended."""
+        """List the Node's pods that have not ended."""
         chosen = {"fieldSelector": f"spec.nodeName={name},status.phase!=Succeeded,status.phase!=Failed"}
         return [*self._items("list the pods of", "/api/v1/pods", "application/json", chosen)]
 

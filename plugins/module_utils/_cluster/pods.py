@@ -20,5 +20,5 @@ def asks_for_cards(pod: Mapping[str, Any]) -> bool:
 
 
 def belongs_to_node(pod: Mapping[str, Any]) -> bool:
-    """A DaemonSet's or a static one, which no drain removes."""
+    """Return whether it is a DaemonSet's or a static pod, which no drain removes."""
     return any(owner["kind"] in ("DaemonSet", "Node") for owner in pod["metadata"].get("ownerReferences", ()))

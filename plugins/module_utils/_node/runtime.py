@@ -24,7 +24,7 @@ runpy.run_path(os.path.join(os.path.dirname(os.path.realpath(__file__)), "../run
 
 
 def ensure(state_dir: Path, digest: str, archive: str | None, check_mode: bool = False) -> tuple[Path, bool]:
-    """The runtime's folder, and whether it or the command `<state_dir>/bin/accel-fleet` had to be written."""
+    """Return the runtime's folder, and whether it or the command `<state_dir>/bin/accel-fleet` had to be written."""
     os.umask(0o022)  # the command is for all users, also where root's files are closed by default
     home = state_dir / "runtime" / digest
     missing = not home.is_dir()
@@ -63,7 +63,7 @@ def _unpack(home: Path, archive: str | None) -> None:
 
 
 def has_systemd(root: Path) -> bool:
-    """And the right to use it."""
+    """Return whether systemd runs, and this user may use it."""
     return os.geteuid() == 0 and (root / "run/systemd/system").is_dir()
 
 
@@ -72,12 +72,12 @@ def _top() -> Path:
 
 
 def default_state_dir() -> Path:
-    """The one that this code was installed in."""
+    """Return the state folder that this code was installed in."""
     return _top().parents[1] if _top().parent.name == "runtime" else Path("/var/lib/accel-fleet")
 
 
 def python_for(module: str, interpreter: str | None = None) -> list[str]:
-    """The command that runs `main()` of one of these modules in a new process.
+    """Return the command that runs `main()` of one of these modules in a new process.
 
     Another `interpreter` keeps its own packages and PYTHONPATH, and finds ours behind them.
     """

@@ -40,7 +40,7 @@ def load(path: Path, newest: int = 1) -> dict[str, Any] | None:
 
 
 def take_lock(path: Path, patience_s: float = 3, mode: int = 0o640) -> int | None:
-    """A descriptor that holds the lock for as long as any process has it open, or None when the lock is taken.
+    """Return a descriptor that holds the lock while any process has it open, or None when the lock is taken.
 
     Readers take it for an instant, to see whether it is held. Hence the patience.
     """

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from ...module_utils._errors import FleetError
+from ...module_utils._records import Facts
 from .._fleet_report import brief, files, records
+from .._fleet_report.schema import ReportNode
 from .._run import output
 from .._run.step import Step
 from .._run.store import HostRecord, RunRecord
@@ -18,7 +19,7 @@ _LEFT_THE_PLAY = "It failed or became unreachable earlier in the play. See the o
 
 @dataclass
 class Host(HostRecord):
-    node: Any = None
+    node: ReportNode = field(default_factory=lambda: records.unread("", "unreadable", None))
 
 
 def read(step: Step, _run: RunRecord, host: Host) -> None:
@@ -33,7 +34,7 @@ def read(step: Step, _run: RunRecord, host: Host) -> None:
     host.node["notes"] = notes
 
 
-def _described(step: Step, facts: Any) -> Any:
+def _described(step: Step, facts: Facts) -> ReportNode:
     try:
         return records.of_facts(step.host, facts, step.settings.text("node_labels_pool"), step.settings.expectations())
     except (AttributeError, KeyError, TypeError) as error:
@@ -56,11 +57,11 @@ def write(step: Step, run: RunRecord, hosts: dict[str, Host]) -> TaskResult:
     return {"changed": written.changed, "msg": message, "path": str(folder), "summary": brief.stats(report)}
 
 
-def _of_host_that_left(step: Step, name: str) -> Any:
+def _of_host_that_left(step: Step, name: str) -> ReportNode:
     """Describe a host that is no longer in the play. An earlier `serial` batch of this role may know why."""
     outcome = TABLE.store(step).outcome(name) or {}
-    status = "unreachable" if outcome.get("is_unreachable") else "unreadable"
-    return records.unread(name, status, outcome.get("problem") or _LEFT_THE_PLAY)
+    problem = outcome.get("problem") or _LEFT_THE_PLAY
+    return records.unread(name, "unreachable" if outcome.get("is_unreachable") else "unreadable", problem)
 
 
 def summarize(step: Step, run: RunRecord, hosts: dict[str, Host]) -> None:

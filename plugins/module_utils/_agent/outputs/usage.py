@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ..kubernetes.hami import Grant
 from ..kubernetes.pods import Pod, Workloads
 
 if TYPE_CHECKING:
-    from ..._records import Card
-    from ..agent_types import OwnedProcess
+    from ..._records import Card, Process
 
 
 PROVIDERS = {"nvidia": "NVIDIA", "huawei": "Ascend", "amd": "AMD", "cambricon": "MLU", "hygon": "DCU"}
@@ -106,8 +105,8 @@ def _part_named(card: Card, device_id: str, resource: str) -> tuple[int | None, 
 
 
 def _measure(card: Card, workloads: Workloads, found: dict[tuple[str, str], Share]) -> None:
-    processes = cast("list[OwnedProcess]", card["processes"])  # as the sampling process sent them
-    by_container: dict[tuple[str, str], list[OwnedProcess]] = {}
+    processes = card["processes"] or []
+    by_container: dict[tuple[str, str], list[Process]] = {}
     # Processes that may be any container's. An MPS server works for clients that are not listed.
     has_unattributed = any((process.get("name") or "").endswith("mps-server") for process in processes)
     for process in processes:

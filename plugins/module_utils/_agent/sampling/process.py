@@ -18,7 +18,8 @@ from ..._hardware.watch import Watch
 from ..kubernetes import cgroups
 
 if TYPE_CHECKING:
-    from ..agent_types import OwnedProcess, VendorRequest
+    from ..._records import Process as CardProcess
+    from ..agent_types import VendorRequest
 
 DETAILS, WATCHFUL, CALM = b".", b"+", b"-"
 _GLANCE_S, _WATCHFUL_INTERVAL_S = 0.05, 1.0
@@ -95,7 +96,7 @@ class _Owners:
         self._root = root
         self._known: dict[int, list[str | None] | None] = {}
 
-    def add_to(self, processes: list[OwnedProcess]) -> None:
+    def add_to(self, processes: list[CardProcess]) -> None:
         self._known = {each["pid"]: self._known.get(each["pid"]) or self._read(each["pid"]) for each in processes}
         for process in processes:
             process["owner"] = self._known[process["pid"]]

@@ -188,7 +188,7 @@ def report(step: Step, run: Run, hosts: Hosts) -> TaskResult:
     judged = _judged(step, run)
     for node in (node for node in judged.nodes if node.host in hosts and hosts[node.host].is_in_report):
         host, result = hosts[node.host], node.result
-        summary = control.summary({**result, "running": False}) if result["cards"] else result["reasons"][0]["message"]
+        summary = control.verdict_summary(result) if result["cards"] else result["reasons"][0]["message"]
         host.verdict, host.message = result["verdict"], " ".join([summary, *host.remarks])
         if host.verdict not in ACCEPTED and host.burned_at:
             host.message += " This job had run before. To burn again, choose another burnin_job_id."

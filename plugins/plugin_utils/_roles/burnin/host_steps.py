@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import getpass
 import time
-from typing import Any
+from typing import Any, cast
 
 from ....module_utils._ansible import discovery_options, state_options
 from ....module_utils._burnin import settings as checks
+from ....module_utils._burnin.job_types import BurnOptions
 from ....module_utils._burnin.options import burn_options
+from ....module_utils._burnin.result_types import JobReport
 from ....module_utils._burnin.run import transfer
 from ....module_utils._burnin.run.status_changes import StatusAnswer, StatusRequest
 from ....module_utils._errors import FleetError
@@ -67,7 +69,7 @@ def _reserve(step: Step, run: Run, host: Host, check_mode: bool = False) -> bool
 def _read_settings(step: Step, run: Run, host: Host) -> int:
     """Check the host's settings. Returns by how many seconds its shortest step is too short to pass."""
     settings, arguments = step.settings, _arguments(step, run)
-    options = validated(_SPEC, only(arguments, list(_SPEC)), "burnin_ variables")
+    options = cast("BurnOptions", validated(_SPEC, only(arguments, list(_SPEC)), "burnin_ variables"))
     if settings.text("burnin_job_id") != run.job_setting:
         raise FleetError("The hosts differ in burnin_job_id. Give one for the whole run.")
     asked, host.cluster = checks.from_options(options), cluster.describe(settings, "burnin_")
@@ -168,13 +170,13 @@ def wait(step: Step, run: Run, host: Host) -> TaskResult:
         if time.time() >= until:
             break
         time.sleep(min(host.poll_interval, max(0, until - time.time())))
-    host.progress = job and job["progress"]
+    host.progress = job["progress"] if job else None
     if share >= 1:
         host.fail(f"The node never reported. {silence or 'Its job did not end in time.'}")
     return {}
 
 
-def _poll(step: Step, run: Run) -> tuple[Any, str | None]:
+def _poll(step: Step, run: Run) -> tuple[JobReport | None, str | None]:
     """Return the job, or why the node did not say."""
     try:
         reading = {"job_id": run.job_id, "state_dir": step.settings.get("burnin_state_dir")}

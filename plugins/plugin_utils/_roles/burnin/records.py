@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from ....module_utils._burnin.job_types import ThresholdChanges
+from ....module_utils._burnin.result_types import Review
 from ....module_utils._cluster.marks import Failure, Shown
 from ....module_utils._cluster.requests import Answer
 from ....module_utils._errors import FleetError
-from ....module_utils._records import BurninFact, Service
+from ....module_utils._records import BurninFact, Service, Verdict
 from ....module_utils._wording import listed
 from ..._burnin.artifacts import HostFolder
 from ..._run.step import Step
@@ -26,7 +28,7 @@ class Host(HostRecord):
     # From its settings
     force: bool = False
     burns_all_cards: bool = True
-    thresholds: dict[str, float] = field(default_factory=dict)
+    thresholds: ThresholdChanges = field(default_factory=ThresholdChanges)
     stagger: int = 0
     poll_interval: int = 0
     patience: int = 0
@@ -38,8 +40,8 @@ class Host(HostRecord):
     burns: bool = False  # in this run
     burned_at: int | None = None  # when an earlier run burned it
     progress: int | None = None
-    verdict: str | None = None
-    review: dict[str, Any] = field(default_factory=dict)
+    verdict: Verdict | None = None
+    review: Review = field(default_factory=Review)
     message: str | None = None
     # Of its status
     burnin: BurninFact | None = None

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal, cast, overload
 
 from ....module_utils._errors import FleetError
-from ....module_utils._provision.changes import sha256
 from ....module_utils._provision.records import (
     ChangeResult,
     EndResult,
@@ -18,6 +17,7 @@ from ....module_utils._provision.records import (
     StepResult,
     VerifyResult,
 )
+from ..._own_files import sha256
 from ..._run import cluster
 from ..._run.remote import succeeded
 from ..._run.step import Step

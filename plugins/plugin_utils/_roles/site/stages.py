@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._wording import by_cause
 
@@ -11,8 +10,8 @@ STAGES = ("provision", "burnin", "label", "agent", "hold")
 NEVER_ON_ALL = ("provision", "burnin", "hold")
 
 
-def switched_off(switches: Mapping[str, Any], has_credentials: bool) -> dict[str, str]:
-    """`switches` are the site_ variables, without that prefix."""
+def switched_off(switches: Mapping[str, bool | str], has_credentials: bool) -> dict[str, str]:
+    """Return why each stage is off. `switches` are the site_ variables, without that prefix."""
     reasons = {stage: f"site_{stage} is off." for stage in STAGES if switches.get(stage) is False}
     if switches["kubernetes"] == "false":
         reasons["label"] = "accel_fleet_kubernetes or site_kubernetes is false."
@@ -22,7 +21,7 @@ def switched_off(switches: Mapping[str, Any], has_credentials: bool) -> dict[str
 
 
 def held_back(provision_status: str | None, facts_status: str | None) -> dict[str, str]:
-    """A status is None when that stage did not run."""
+    """Return the stages that a host is not ready for. A status is None when that stage did not run."""
     if facts_status == "failed":
         return dict.fromkeys(STAGES[1:], "Its facts could not be gathered.")
     if provision_status not in (None, "ok"):
@@ -32,7 +31,7 @@ def held_back(provision_status: str | None, facts_status: str | None) -> dict[st
 
 
 def account(left_out: Mapping[str, Mapping[str, str]]) -> list[str]:
-    """A line for each stage, from each host's reasons."""
+    """Return a line for each stage, from each host's reasons."""
     lines = []
     for stage in STAGES:
         reasons = {host: own[stage] for host, own in left_out.items() if stage in own}

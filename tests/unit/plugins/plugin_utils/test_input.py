@@ -183,5 +183,6 @@ def test_damaged_answers_of_scontrol_are_read_or_refused(monkeypatch):
         monkeypatch.setattr(slurm, "_scontrol", lambda *words: CompletedProcess(["scontrol", *words], 0, text))
         return slurm.SlurmNode("a").state()
 
-    assert (read(whole).has_jobs, read(whole).reason) == (True, "theirs")
+    assert read(whole).has_jobs is True
+    assert read(whole).reason == "theirs"
     assert 0 < refusals(read, [damaged(whole, chance) for _trial in range(300)], FleetError) < 300

@@ -38,7 +38,8 @@ def facts(*cards, job_id=None, running=False):
 def test_only_untested_cards_are_burned(node, allowed, expected):
     request = burns.untested(node, allowed, "given")
     if isinstance(expected, str):
-        assert (request.devices, expected in request.why_not) == ((), True)
+        assert request.devices == ()
+        assert expected in request.why_not
     else:
         assert request == burns.Request(expected)
 
@@ -52,11 +53,12 @@ def test_an_unfinished_job_of_the_site_is_taken_up_and_no_other(tmp_path):
         "site-1",
         "mine",
     ]
-    folder, seen = HostFolder(tmp_path, "node"), []
-    for step in (lambda: None, lambda: folder.enter(True), lambda: folder.note(stored="pass")):
-        step()
-        seen.append(folder.awaits_verdict())
-    assert seen == [False, True, False]
+    folder = HostFolder(tmp_path, "node")
+    assert not folder.awaits_verdict()
+    folder.enter(True)
+    assert folder.awaits_verdict()
+    folder.note(stored="pass")
+    assert not folder.awaits_verdict()
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import json
-import zlib
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.plugin_utils._run import batches, output
 from ansible_collections.accel.fleet.plugins.plugin_utils._run.remote import Unreachable
-from ansible_collections.accel.fleet.tests.lab import collected
-from ansible_collections.accel.fleet.tests.lab.answering import NEEDS_A_DRIVER
+from ansible_collections.accel.fleet.tests.lab.answering import NEEDS_A_DRIVER, passed_burn
 from ansible_collections.accel.fleet.tests.lab.steps import RoleRun
-
-PASSED = {"verdict": "pass", "reason": None, "job_id": "acceptance", "running": False}
-IN_SERVICE = {"in_service": True, "reasons": [], "_stamp": None, "_has_drained": False}
 
 
 class Nodes:
@@ -34,17 +28,10 @@ class Nodes:
         job = {"host": {"hostname": host}, "seconds": 600, "limit": 780}
         return {"msg": "Would burn.", "plan": job} if arguments["check_mode"] else {"job": job}
 
-    def burnin_info(self, _host, _arguments):
-        return {"job": {"running": False, "verdict": "pass"}}
-
-    def burnin_files(self, _host, _arguments):
-        job, evidence = collected.node(2)
-        files = {"job.json": job, "evidence.json": {"schema": 2, "evidence": evidence, "ended": 1}}
-        packed = {name: base64.b64encode(zlib.compress(json.dumps(each).encode())) for name, each in files.items()}
-        return {"files": packed, "review": {}}
-
     def node_status(self, _host, _arguments):
-        return {"changed": False, "burnin": PASSED, "service": IN_SERVICE, "has_job": False, "unburned": []}
+        return passed_burn()
+
+    burnin_info = burnin_files = node_status
 
     def cluster_nodes(self, host, arguments):
         self.requests.append((host, arguments.get("context"), arguments["hosts"]))

@@ -43,7 +43,7 @@ def fresh_copy(tier):
 
 
 def ansible_test(command, *arguments, kind="", is_also_on_this=True):
-    """On the oldest Python that a node may have. The controller's code, and by default the node's, on this one."""
+    """On the oldest Python that a node may have, and by default on this one too."""
     from ansible_test._internal.python_requirements import get_venv_packages  # pylint: disable=import-outside-toplevel
 
     class Interpreter:
@@ -70,15 +70,16 @@ def ansible_lint():
     return run("ansible-lint", cwd=copy, **folders)
 
 
-def quick_units():
+def quick_units(folder="tests/unit"):
     """The unit tests on this Python alone, without ansible-test's copy and environments."""
     tools.system("cc", "gcc")
-    return run("pytest", "-q", *PARALLEL, "tests/unit", PYTHONPATH=str(tools.collections_path()))
+    return run("pytest", "-q", *PARALLEL, folder, PYTHONPATH=str(tools.collections_path()))
 
 
 def units():
     tools.system("cc", "gcc")
-    return ansible_test("units", "--requirements", kind="venv/", is_also_on_this=False)
+    on_nodes = ansible_test("units", "--requirements", kind="venv/", is_also_on_this=False)
+    return quick_units("tests/unit/plugins/plugin_utils") and on_nodes
 
 
 def oldest():

@@ -1,3 +1,6 @@
+# Copyright: The accel.fleet maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
 """Lets the roles' tasks read the store, for their loops and conditions."""
 
 from __future__ import annotations

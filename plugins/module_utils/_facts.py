@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ._hardware import health
 from ._hardware.discover import discover
-from ._node import holds, status
+from ._node import holds, slurm, status
 from ._node.stored import NodeState
 
 if TYPE_CHECKING:
@@ -43,6 +43,9 @@ def gather(options: NodeOptions, latches: bool = False) -> Facts:
     facts = without_verdicts(options)
     node = node_state(options, facts)
     status.add_to(facts, node.latch() if latches else node.status())
+    # Without a ledger, as after a reinstall, only Slurm knows whether we have drained the node.
+    if not facts["service"]["_stamp"] and facts["devices"] and slurm.program():
+        facts["service"]["_may_be_drained"] = True
     facts["health"] = health.of_node(facts)
     return facts
 

@@ -301,7 +301,7 @@ class Service(TypedDict):
     in_service: bool | None
     reasons: list[Reason]
     _stamp: Stamp | None
-    _has_drained: bool
+    _may_be_drained: bool  # by us, in Slurm
 
 
 class _DiscoveredFacts(TypedDict):

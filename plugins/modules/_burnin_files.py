@@ -17,6 +17,10 @@ options:
     description: The job.
     type: str
     required: true
+  root:
+    description: Where the host's C(/sys) is.
+    type: path
+    default: /
 """
 
 EXAMPLES = r"""
@@ -35,9 +39,11 @@ from ..module_utils._burnin.run import transfer
 from ..module_utils._burnin.run.capturing import save_capture
 from ..module_utils._burnin.run.jobs import Job
 from ..module_utils._errors import explaining_os_errors
+from ..module_utils._node import availability
+from ..module_utils._node.stored import NodeState
 
 
-def collect(state_dir: str, job_id: str) -> dict[str, object]:
+def collect(root: str, state_dir: str, job_id: str) -> dict[str, object]:
     job = Job.named(Path(state_dir), job_id)
     job.recover()
     report = job.report()
@@ -46,12 +52,15 @@ def collect(state_dir: str, job_id: str) -> dict[str, object]:
         save_capture(job, spec)
     with explaining_os_errors("Run as root."):
         files, review = transfer.pack(job)
+    availability.await_verdict(NodeState(Path(root), job.state_dir, []), job_id)
     return {"changed": False, "files": files, "review": review}
 
 
 def main() -> None:
-    module = AnsibleModule({"job_id": {"type": "str", "required": True}, **state_options()})
-    finish(module, lambda: collect(module.params["state_dir"], module.params["job_id"]))
+    module = AnsibleModule(
+        {"job_id": {"type": "str", "required": True}, "root": {"type": "path", "default": "/"}, **state_options()}
+    )
+    finish(module, lambda: collect(*(module.params[name] for name in ("root", "state_dir", "job_id"))))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ from ..module_utils._provision.steps import take
 def main() -> None:
     options: Spec = {"step": {"type": "str", "required": True}, "settings": {"type": "dict"}, "sent": {"type": "str"}}
     module = AnsibleModule(options, supports_check_mode=True)
-    finish(module, lambda: dict(take(cast("StepOptions", module.params))))
+    finish(module, lambda: dict(take(cast(StepOptions, module.params))))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import yaml
 from ansible.module_utils.common.validation import check_type_float, check_type_int
@@ -20,6 +20,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ..module_utils._ansible import Spec, discovery_options, state_options
 from ..module_utils._errors import FleetError
 from ..module_utils._labels.expect import check_numbers
+from ..module_utils._labels.option_types import Expectations
 from ..module_utils._labels.options import label_options
 from ..module_utils._options import within
 from ._values import as_list, local_path, names, structured, validated, without_empty
@@ -32,17 +33,8 @@ _WITHOUT_DEFAULT = ("accel_fleet_hosts",)
 # What the roles register, and what AWX hands from one job of a workflow to the next.
 _RESULTS = re.compile(
     r"(burnin|capture|fleet_report|idle_holder|node_agent|provision|site)_result|burnin_summary"
-    r"|accel_fleet_(job_\w+|report|provision|burnin|label|agent|hold)"
+    r"|accel_fleet_(job_(?!id$)\w+|report|provision|burnin|label|agent|hold)"
 )
-
-
-class Expectations(TypedDict, total=False):
-    count: int | None
-    nvlinks: int | None
-    rdma_ports: int | None
-    driver: str | None
-    firmware: str | None
-    product: str | None
 
 
 class _Default(NamedTuple):
@@ -64,6 +56,13 @@ DEFAULTS = {
     name: _parsed(default) for path in _ROLES for name, default in yaml.load(path.read_bytes(), SafeLoader).items()
 }
 KNOWN = {*DEFAULTS, *_WITHOUT_DEFAULT, *(name for default in DEFAULTS.values() for name in default.fallbacks)}
+
+
+def _nearest(name: str) -> str:
+    """Return the known name that was probably meant. A role's variable is often given the shared prefix."""
+    ending = name.removeprefix("accel_fleet_").replace("kubeconfig", "cluster")
+    exact = (prefix + ending for prefix in ("accel_fleet_", "node_labels_", "burnin_"))
+    return next(filter(KNOWN.__contains__, exact), None) or difflib.get_close_matches(name, sorted(KNOWN), 1, 0)[0]
 
 
 class Settings:
@@ -168,5 +167,5 @@ class Settings:
         """Yield a warning for each variable that has one of our prefixes, and that no role knows."""
         for name in self._variables:
             if name.startswith(_PREFIXES) and name not in KNOWN and not _RESULTS.fullmatch(name):
-                nearest = difflib.get_close_matches(name, sorted(KNOWN), 1, 0)[0]
+                nearest = _nearest(name)
                 yield f"No role of accel.fleet knows the variable {name}, so it has no effect. Did you mean {nearest}?"

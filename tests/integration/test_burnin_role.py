@@ -194,6 +194,8 @@ def test_a_killed_run_is_taken_up_and_its_taints_are_cleared(fleet, cluster):
     assert marks(cluster)["two"] == [None, "burning"], "the run may be alive, and has not compared it yet"
     expired = {"accel.fleet/burning": "acceptance until 1"}
     cluster.call("PATCH", "/api/v1/nodes/two", {"metadata": {"annotations": expired}})
+    runs = nodes[1].folder / "state/service/runs.json"
+    runs.write_text(json.dumps({**json.loads(runs.read_text()), "burning": {"acceptance": [0, 1]}}))
     fleet.label()
     assert marks(cluster)["two"] == ["pass"]
 

@@ -16,7 +16,7 @@ NEEDS_A_DRIVER = {
     **dict.fromkeys(("changed", "has_work", "disrupts"), True),
     "plan": {"nvidia": {"summary": "install"}},
     "hostname": "node",
-    "foreign_drain": None,
+    **dict.fromkeys(("foreign_drain", "burnin", "service")),
 }
 
 
@@ -34,7 +34,7 @@ def passed_burn():
         "files": {name: _packed(each) for name, each in files.items()},
         "review": {},
         "burnin": {"verdict": "pass", "reason": None, "job_id": "acceptance", "running": False},
-        "service": {"in_service": True, "reasons": [], "_stamp": None, "_has_drained": False},
+        "service": {"in_service": True, "reasons": [], "_stamp": None, "_may_be_drained": False},
         "has_job": False,
         "unburned": [],
     }

@@ -16,6 +16,7 @@ from ...plugins.module_utils._cluster import marks
 from ...plugins.module_utils._cluster.nodes import Node
 from ...plugins.module_utils._node import availability, latch, state
 from ...plugins.module_utils._node.slurm import State
+from ...plugins.module_utils._node.status import failure_text
 from ...plugins.module_utils._node.stored import NodeState
 from . import collected
 
@@ -99,16 +100,21 @@ class Server:
     def _remember(self, shown):
         if forgotten := marks.forgotten_failure(self.node, shown):
             self.state().change(lambda entered: latch.take_over(entered, forgotten["stamp"], forgotten["text"]))
+        return forgotten
 
     def label(self):
         """The label playbook."""
+        status = self.state().latch()
+        if failure_text(status.reasons) or (status.in_service and (status.has_drained or not status.stamp)):
+            availability.sync(self.state(), self.slurm)
         shown = self.shown()
         self.apply(status=shown)
-        self._remember(shown)
-        availability.sync(self.state(), self.slurm)
+        if self._remember(shown):
+            availability.sync(self.state(), self.slurm)
 
     def reserve(self, job_id):
         self._remember(self.shown())
+        self.state().change(lambda _entered: None)
         self.apply(burning={job_id: round(time.time()) + HOUR})
         availability.sync(self.state(), self.slurm, {job_id: HOUR})
 
@@ -135,9 +141,9 @@ class Server:
         node.change(lambda entered: burns.record(entered, job, result))
         if overrider:
             node.change(lambda entered: latch.override_loss(entered, node.live(entered), overrider, time.time()))
-        shown = self.shown()
+        self.state().latch()
         availability.sync(node, self.slurm, {job_id: None})
-        self.apply(status=shown, burning={job_id: None})
+        self.apply(status=self.shown(), burning={job_id: None})
         return job, evidence, result
 
     def judge_again(self, job, evidence, earlier, review):

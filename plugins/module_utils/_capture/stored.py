@@ -28,6 +28,7 @@ def documents(state_dir: Path) -> tuple[dict[str, Mapping[str, Any]], list[str]]
         try:
             document = dict(json.loads(path.read_bytes()))
             document.pop("machine", None)  # a hash of the server's serial
+            document.pop("override", None)  # which names a person
             found[name] = document
         except (OSError, ValueError, TypeError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is damaged"

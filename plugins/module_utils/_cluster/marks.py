@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from .._node.ledger import ACCEPTED, REJECTED
-from .._node.status import RETURN_AFTER_LOSS, failure_text
+from .._node.status import RETURN_AFTER_LOSS, burning_text, failure_text
 from .._wording import printable
 from . import ownership
 from .nodes import Node, Taint
@@ -33,7 +33,7 @@ class Shown(NamedTuple):
     verdict: str | None = None
     failure: str | None = None
     stamp: Stamp | None = None
-    is_idle: bool = False  # known not to be burning
+    is_idle: bool = False  # known not to be burning, nor to await a run's verdict
     is_fresh: bool = True  # read from the node in this run
 
     @classmethod
@@ -42,7 +42,9 @@ class Shown(NamedTuple):
             return cls()
         verdict = "never" if burnin["verdict"] == "untested" and not burnin["job_id"] else burnin["verdict"]
         failure, stamp = (failure_text(service["reasons"]), service.get("_stamp")) if service else (None, None)
-        return cls(verdict, failure and printable(failure, 1000), stamp, burnin["running"] is False, is_fresh)
+        is_reserved = service and any(reason["owner"] == "burning" for reason in service["reasons"])
+        is_idle = burnin["running"] is False and not is_reserved
+        return cls(verdict, failure and printable(failure, 1500), stamp, is_idle, is_fresh)
 
 
 class Wish(NamedTuple):
@@ -146,6 +148,8 @@ def _verdict(node: Node, status: Shown, is_being_judged: bool) -> _Verdict:
         return _Verdict(None, taint, mark)
     if taint is None or _may_lift(status, mark):
         return _Verdict(verdict, None, None)
+    if forgotten_failure(node, status):
+        return _Verdict("error", taint, mark)
     return _Verdict("untested" if verdict == "untested" and status.is_fresh else None, taint, mark)
 
 
@@ -156,7 +160,7 @@ def _why(node: Node, status: Shown, verdict: _Verdict, jobs: Mapping[str, int], 
         was_lost = status[:2] == (None, None) and RETURN_AFTER_LOSS in node.annotations.get(WHY, "")
         if (was_lost or forgotten_failure(node, status)) and RETURN_AFTER_LOSS not in reasons[0]:
             reasons.append(f"The node's stored state no longer shows this, so it was lost. {RETURN_AFTER_LOSS}")
-    reasons += [f"It is being burned in, by job {job_id}." for job_id in jobs]
+    reasons += map(burning_text, jobs)
     reasons += ["It is being provisioned."] if is_cordoned else []
     return " ".join(reasons) or None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +12,10 @@ from .._errors import FleetError, explaining_os_errors
 from .._wording import printable
 from . import latch, state
 from .slurm import SlurmNode, State
-from .status import FAILURE_OWNERS, Burning, NodeStatus
-from .stored import NodeState
+from .status import FAILURE_OWNERS, Burning, NodeStatus, failure_text
+from .stored import NodeState, Runs
 
 _BURNIN, PROVISIONING = "accel.fleet burn-in:", "accel.fleet provisioning:"
-_FAILURE = re.compile(rf"{re.escape(_BURNIN)} (fail|error|burning again),")
 # A DOWN node's own reason is kept behind ours, and is put back later.
 _WAS_DOWN = "; down for: "
 
@@ -89,29 +87,53 @@ def sync(
 
     `burning` first adds a job's reason, for at most that many seconds, or removes it for None.
     """
-    if not (slurm or any((burning or {}).values()) or node.runs.exists()):
-        return Synced(False, _status(node, ends_provisioning))
+    shown = slurm.state() if slurm and not (burning or node.runs.exists()) else None
+    if not (burning or node.runs.exists() or (shown and (is_ours(shown) or node.status().reasons))):
+        return Synced(False, _status(node, ends_provisioning), foreign_drain(shown) if shown else None)
     with _one_at_a_time(node):
-        now, (runs, has_drained) = int(time.time()), node.read_runs()
-        for job_id, seconds in (burning or {}).items():
-            earlier = runs.pop(job_id, None)
-            if seconds:
-                runs[job_id] = Burning(earlier.time if earlier else now, now + seconds)
-        node.save_runs(runs, has_drained)
+        runs = _with_jobs(node.read_runs(), burning or {})
+        node.save_runs(runs)
         shown = slurm.state() if slurm else None
-        if shown and _FAILURE.match(shown.reason) and not _remembers_failure(node):
-            text = f"Slurm shows an earlier failure ({printable(shown.reason, 200)})."
+        if shown and shown.reason.startswith(_BURNIN) and not _knows_drain(node, runs):
+            text = f"Slurm shows an earlier burn-in ({printable(shown.reason, 200)})."
             node.change(lambda ledger: latch.note_loss(ledger, text))
         status = _status(node, ends_provisioning)
+        runs = _with_failure(runs, status)
+        node.save_runs(runs._replace(has_drained=runs.has_drained or bool(shown)))  # first, in case we are killed
         if not (slurm and shown):
             return Synced(False, status)
-        runs = {job_id: runs[job_id] for job_id in status.burning_jobs}
-        node.save_runs(runs, has_drained=True)  # before the drain, so that a later run knows to lift it
         planned = updates(shown, status)
         for settings in planned:
             slurm.update(*settings)
-        node.save_runs(runs, has_drained=not status.in_service or bool(status.burnin["running"]))
+        node.save_runs(runs._replace(has_drained=not status.in_service or bool(status.burnin["running"])))
         return Synced(bool(planned), status, foreign_drain(shown))
+
+
+def await_verdict(node: NodeState, job_id: str) -> None:
+    """Keep the job's reason until its verdict is stored, however long that takes."""
+    if job_id in node.read_runs().burning:
+        with _one_at_a_time(node):
+            runs = node.read_runs()
+            burning = {job: run._replace(until=None) if job == job_id else run for job, run in runs.burning.items()}
+            node.save_runs(runs._replace(burning=burning))
+
+
+def _with_jobs(runs: Runs, changes: Mapping[str, int | None]) -> Runs:
+    now, burning = int(time.time()), dict(runs.burning)
+    for job_id, seconds in changes.items():
+        earlier = burning.pop(job_id, None)
+        if seconds:
+            burning[job_id] = Burning(earlier.time if earlier else now, now + seconds)
+    return runs._replace(burning=burning)
+
+
+def _with_failure(runs: Runs, status: NodeStatus) -> Runs:
+    """Return the record without the jobs that have expired, and with the failure that stands now."""
+    runs = runs._replace(burning={job_id: runs.burning[job_id] for job_id in status.burning_jobs})
+    if not (status.is_known and status.stamp):
+        return runs
+    failure = failure_text(status.reasons)
+    return runs._replace(failure=failure and printable(failure, 500), failure_stamp=status.stamp if failure else None)
 
 
 def _status(node: NodeState, ends_provisioning: bool) -> NodeStatus:
@@ -119,7 +141,8 @@ def _status(node: NodeState, ends_provisioning: bool) -> NodeStatus:
     return node.status(stored._replace(provisioning_since=None) if ends_provisioning else stored)
 
 
-def _remembers_failure(node: NodeState) -> bool:
+def _knows_drain(node: NodeState, runs: Runs) -> bool:
+    """Return whether our drain may be from this stored state. If not, that state was lost since."""
     stored = node.read()
-    ledger = stored.ledger
-    return bool(stored.unreadable or (ledger and (ledger["has_ever_failed"] or ledger["pending"])))
+    is_inherited = stored.ledger and stored.ledger["is_inherited"]
+    return bool(runs.has_drained or is_inherited or stored.unreadable or stored.is_burning)

@@ -41,9 +41,9 @@ def note_loss(ledger: Ledger, text: str) -> None:
 
 
 def take_over(ledger: Ledger, mark: Stamp | None, text: str) -> None:
-    """Enter a failure that the node's Kubernetes Node shows, unless this ledger is the one that it came from."""
+    """Enter a failure that is marked elsewhere, unless this ledger is the one that it came from."""
     if mark is None:  # an older release made the mark
-        if not ledger["has_ever_failed"]:
+        if not ledger["is_inherited"]:
             note_loss(ledger, text)
     elif mark["machine"] not in (ledger["id"], ledger["replaces"]) or mark["revision"] > ledger["revision"]:
         note_loss(ledger, text)

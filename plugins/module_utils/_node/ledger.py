@@ -39,7 +39,7 @@ def new(machine: MachineIds) -> Ledger:
         "burns": 0,
         "job_id": None,
         "failed_at": None,
-        "has_ever_failed": False,
+        "is_inherited": False,
         "lost": None,
         "override": None,
     }
@@ -57,7 +57,7 @@ def load(state_dir: Path) -> Ledger | None:
     except (AttributeError, KeyError, TypeError) as error:
         raise state.Damaged(f"{path(state_dir)} is damaged ({error!r}).") from error
     if "id" not in stored:
-        ledger["id"], ledger["has_ever_failed"] = digest(" ".join(sorted(cards))), True
+        ledger["id"], ledger["is_inherited"] = digest(" ".join(sorted(cards))), True
         ledger["failed_at"] = int(path(state_dir).stat().st_mtime) if is_failing else None
     return ledger
 
@@ -70,7 +70,7 @@ def has_failure(ledger: Ledger) -> bool:
 
 
 def note_failure(ledger: Ledger, now: float) -> None:
-    ledger["failed_at"], ledger["has_ever_failed"] = ledger["failed_at"] or int(now), True
+    ledger["failed_at"] = ledger["failed_at"] or int(now)
 
 
 def advance(ledger: Ledger, before: Ledger | None, now: float) -> bool:

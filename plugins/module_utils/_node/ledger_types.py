@@ -93,6 +93,6 @@ class Ledger(TypedDict):
     burns: int
     job_id: str | None
     failed_at: int | None  # set from a failure until the whole node has passed
-    has_ever_failed: bool
+    is_inherited: bool  # from a release whose marks named no machine
     lost: Loss | None
     override: Override | None

@@ -12,7 +12,7 @@ from .._errors import FleetError
 _TIMEOUT_S = 60
 
 
-def _program() -> str | None:
+def program() -> str | None:
     """Slurm is often built by hand, into a folder that sudo's PATH lacks."""
     return shutil.which("scontrol") or shutil.which("scontrol", path="/usr/local/bin:/opt/slurm/bin")
 
@@ -52,14 +52,14 @@ class SlurmNode:
 
 def this_node(mode: bool | str, name: str | None, hostname: str) -> SlurmNode | None:
     """Return the node, unless Slurm is not to be used. `mode` is a switch, or auto for wherever scontrol is."""
-    is_wanted = _program() if mode == "auto" else mode in (True, "true")
+    is_wanted = program() if mode == "auto" else mode in (True, "true")
     return SlurmNode(name or hostname.partition(".")[0]) if is_wanted else None
 
 
 def _scontrol(*arguments: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            [_program() or "scontrol", *arguments],
+            [program() or "scontrol", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

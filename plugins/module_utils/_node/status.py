@@ -21,7 +21,8 @@ AnyCard = TypeVar("AnyCard", bound="Card")
 # These owners' reasons end only by a retest. The others end with their run.
 FAILURE_OWNERS = ("state", "burnin")
 RETURN_AFTER_LOSS = (
-    "To return the node, burn in all of its cards at least as hard as before, with burnin_override_lost_state=true."
+    "To return the node, burn in all of its cards at least as hard as before, with burnin_job_id=auto and "
+    "burnin_override_lost_state=true."
 )
 
 
@@ -29,7 +30,7 @@ class Burning(NamedTuple):
     """A run of the burnin role keeps the node out of service until it has compared the fleet."""
 
     time: int
-    until: int  # in case the run is killed
+    until: int | None  # in case the run is killed. None once the run has the result, which the fleet may yet fail
 
 
 class Stored(NamedTuple):
@@ -38,6 +39,7 @@ class Stored(NamedTuple):
     ledger: Ledger | None = None
     lost: str | None = None  # why there is no ledger, where there should be one
     unreadable: str | None = None  # why this user cannot tell
+    is_burning: bool = False
     burning: Mapping[str, Burning] = {}  # by job id
     provisioning_since: int | None = None
     has_drained: bool = False  # Slurm may show a reason of ours
@@ -62,7 +64,7 @@ class NodeStatus(NamedTuple):
             "in_service": self.in_service,
             "reasons": list(self.reasons),
             "_stamp": self.stamp,
-            "_has_drained": self.has_drained,
+            "_may_be_drained": self.has_drained,
         }
 
 
@@ -76,12 +78,10 @@ def node_status(live: Live, stored: Stored, now: float) -> NodeStatus:
     jobs = [
         job_id
         for job_id, run in stored.burning.items()
-        if now < run.until or (is_running and job_id == ledger["job_id"])
+        if run.until is None or now < run.until or (is_running and job_id == ledger["job_id"])
     ]
-    reasons += [
-        {"owner": "burning", "text": f"It is being burned in, by job {job_id}.", "time": stored.burning[job_id].time}
-        for job_id in jobs
-    ]
+    for job_id in jobs:
+        reasons.append({"owner": "burning", "text": burning_text(job_id), "time": stored.burning[job_id].time})
     if stored.provisioning_since is not None:
         text = "Provisioning has not finished. Run accel.fleet.provision, if it is not running."
         reasons.append({"owner": "provisioning", "text": text, "time": stored.provisioning_since})
@@ -97,11 +97,25 @@ def _failures(ledger: Ledger, lost: str | None, node: Ruling) -> Iterator[Reason
     since = ledger["failed_at"]
     if ledger["lost"] or lost:
         cause = ledger["lost"]["text"] if ledger["lost"] else lost
-        yield {"owner": "state", "text": f"Its burn-in state was lost. {cause} {RETURN_AFTER_LOSS}", "time": since}
+        yield {"owner": "state", "text": lost_text(str(cause)), "time": since}
     if node.verdict in REJECTED:
-        yield {"owner": "burnin", "text": f"Its burn-in verdict is {node.verdict}. {node.reason}", "time": since}
+        yield {
+            "owner": "burnin",
+            "text": f"Its burn-in verdict is {node.verdict}. {node.reason} Its last job is {ledger['job_id']}.",
+            "time": since,
+        }
     elif since and node.verdict not in ACCEPTED and not ledger["lost"]:
         yield {"owner": "burnin", "text": f"It has not passed since its last failure. {node.reason}", "time": since}
+
+
+def lost_text(cause: str) -> str:
+    return f"Its burn-in state was lost. {cause} {RETURN_AFTER_LOSS}"
+
+
+def burning_text(job_id: str) -> str:
+    return (
+        f"Job {job_id} is burning it in. If that run was cut off, run accel.fleet.burnin with burnin_job_id={job_id}."
+    )
 
 
 def failure_text(reasons: Sequence[Reason]) -> str | None:

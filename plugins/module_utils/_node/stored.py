@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._errors import FleetError, explaining_os_errors
 from . import latch, machine, state, verdicts
@@ -17,19 +17,32 @@ from .status import Burning, NodeStatus, Stored, node_status
 from .verdicts import Live
 
 if TYPE_CHECKING:
-    from .._records import Card
+    from .._records import Card, Stamp
     from .ledger_types import Ledger
 
 
-def is_clones(ledger: Ledger, ids: machine.MachineIds, live: Live) -> bool:
-    """Return whether the ledger came with a cloned disk. After a new mainboard, the cards are still the same."""
+Origin = Literal["own", "clone", "unknown"]
+
+
+def origin(ledger: Ledger, ids: machine.MachineIds, live: Live) -> Origin:
+    """Return whether the ledger is this machine's or came with a cloned disk. A new mainboard has the same cards."""
     if not machine.is_another(ledger["machine"], ids):
-        return False
-    cards = live.cards
-    if not live.is_bus_read or any(card["state"] != "ready" for card in cards):  # a failed one may be among them
-        return not ledger["failed_at"]
+        return "own"
+    ready = [card for card in live.cards if card["state"] == "ready"]
     named = {key for key in ledger["cards"] if verdicts.is_identifier(key.partition("@")[0])}
-    return named.isdisjoint(verdicts.identities(cards, ledger["cards"]))
+    if named.intersection(verdicts.identities(ready, ledger["cards"])):
+        return "own"
+    return "clone" if live.is_bus_read and (ready or not live.cards) else "unknown"
+
+
+class Runs(NamedTuple):
+    """The content of `service/runs.json`."""
+
+    burning: Mapping[str, Burning] = {}
+    has_drained: bool = False
+    # The last failure that a run has marked. It outlasts a ledger that is deleted, or restored from a backup.
+    failure: str | None = None
+    failure_stamp: Stamp | None = None
 
 
 class NodeState:
@@ -50,26 +63,38 @@ class NodeState:
         return Live(self._cards, self._is_bus_read, excluded, machine.boot_id(self._root), is_burning)
 
     def is_burning(self) -> bool:
-        try:
+        with explaining_os_errors("Run as root."):
             return state.is_locked(ledgers.burn_lock(self.state_dir))
-        except OSError:  # this user may not open it
-            return False
 
-    def has_clones_ledger(self) -> bool:
+    def _origin(self, ledger: Ledger) -> Origin:
+        return origin(ledger, self.ids, Live(self._cards, self._is_bus_read))
+
+    def _stored_origin(self) -> Origin | None:
         with contextlib.suppress(FleetError):
             ledger = ledgers.load(self.state_dir)
-            return bool(ledger and is_clones(ledger, self.ids, Live(self._cards, self._is_bus_read)))
-        return False
+            return self._origin(ledger) if ledger else None
+        return None
+
+    def has_clones_ledger(self) -> bool:
+        return self._stored_origin() == "clone"
 
     def _ledger(self) -> tuple[Ledger | None, str | None]:
         """Return this machine's ledger, or the reason why it is lost."""
+        path, runs = ledgers.path(self.state_dir), self.read_runs()
+        before = f" Before that: {runs.failure}" if runs.failure else ""
         try:
             ledger = ledgers.load(self.state_dir)
         except state.Damaged:
-            return None, f"{ledgers.path(self.state_dir)} was damaged."
+            return None, f"{path} was damaged.{before}"
         if ledger is None:
-            return None, f"{ledgers.path(self.state_dir)} was deleted." if self._has_jobs() else None
-        return None if is_clones(ledger, self.ids, Live(self._cards, self._is_bus_read)) else ledger, None
+            return None, f"{path} was deleted.{before}" if runs.failure or self._has_jobs() else None
+        if self._origin(ledger) == "unknown":
+            raise FleetError(f"{path} was written on other hardware, and no driver says which cards these are.")
+        if self._origin(ledger) == "clone":
+            return None, None
+        if runs.failure_stamp:
+            latch.take_over(ledger, runs.failure_stamp, f"{path} was replaced.{before}")
+        return ledger, None
 
     def _has_jobs(self) -> bool:
         """Return whether a job has ended that a ledger should know. Jobs of schema 1 had no ledger."""
@@ -79,41 +104,55 @@ class NodeState:
         return False
 
     def read(self) -> Stored:
+        """Read each file by itself, so that one that cannot be read hides nothing of the others."""
         stored = Stored()
-        try:
-            stored = Stored(*self._ledger())
-            stored = stored._replace(provisioning_since=self._provisioning_since())
-            burning, has_drained = self.read_runs()
-        except (FleetError, OSError) as error:
-            return stored._replace(unreadable=str(error))
-        return stored._replace(burning=burning, has_drained=has_drained)
+        for part in (self._with_runs, self._with_ledger, self._with_provisioning):
+            try:
+                stored = part(stored)
+            except (FleetError, OSError) as error:
+                stored = stored._replace(unreadable=stored.unreadable or str(error))
+        return stored
 
-    def _provisioning_since(self) -> int | None:
+    def _with_runs(self, stored: Stored) -> Stored:
+        runs = self.read_runs()
+        return stored._replace(burning=runs.burning, has_drained=runs.has_drained)
+
+    def _with_ledger(self, stored: Stored) -> Stored:
+        ledger, lost = self._ledger()
+        is_burning = bool(ledger and ledger["pending"]) and self.is_burning()
+        return stored._replace(ledger=ledger, lost=lost, is_burning=is_burning)
+
+    def _with_provisioning(self, stored: Stored) -> Stored:
         path = self.files()[2]
-        run = state.load(path)
+        try:
+            run = state.load(path)
+        except state.Damaged:  # provisioning names the file and the remedy
+            run = {"is_closed": True}
         if not run or not run.get("is_closed") or machine.is_another(run.get("machine"), self.ids):
-            return None
-        return int(run.get("closed_at") or path.stat().st_mtime)
+            return stored
+        return stored._replace(provisioning_since=int(run.get("closed_at") or path.stat().st_mtime))
 
-    def read_runs(self) -> tuple[dict[str, Burning], bool]:
+    def read_runs(self) -> Runs:
         try:
             runs = state.load(self.runs)
-            if not runs or machine.is_another(runs["machine"], self.ids):
-                return {}, False
-            return {job_id: Burning(*each) for job_id, each in runs["burning"].items()}, bool(runs["has_drained"])
+            if not runs or (machine.is_another(runs["machine"], self.ids) and self._stored_origin() in (None, "clone")):
+                return Runs()
+            burning = {job_id: Burning(*each) for job_id, each in runs["burning"].items()}
+            return Runs(burning, runs["has_drained"], runs["failure"], runs["failure_stamp"])
         except (state.Damaged, AttributeError, KeyError, TypeError):
-            return {}, True  # these reasons end by themselves, so none is lost for good
+            return Runs(has_drained=True)
 
-    def save_runs(self, burning: Mapping[str, Burning], has_drained: bool) -> None:
-        if burning or has_drained:
-            state.save(self.runs, {"machine": self.ids, "burning": burning, "has_drained": has_drained}, mode=0o644)
+    def save_runs(self, runs: Runs) -> None:
+        if any(runs):
+            # While the ledger may be a clone's, so may this.
+            ledger = ledgers.load(self.state_dir) if self._stored_origin() == "unknown" else None
+            state.save(self.runs, {"machine": ledger["machine"] if ledger else self.ids, **runs._asdict()}, mode=0o644)
         else:
             self.runs.unlink(missing_ok=True)
 
     def status(self, stored: Stored | None = None) -> NodeStatus:
         stored = stored or self.read()
-        is_burning = bool(stored.ledger and stored.ledger["pending"]) and self.is_burning()
-        return node_status(self.live(stored.ledger, is_burning), stored, time.time())
+        return node_status(self.live(stored.ledger, stored.is_burning), stored, time.time())
 
     def latch(self) -> NodeStatus:
         """Store a failure that is visible now, if this user may and no burn is running. Returns the status."""
@@ -121,7 +160,7 @@ class NodeState:
         if stored.ledger and not stored.ledger["pending"]:
             seen = copy.deepcopy(stored.ledger)
             latch.observe(seen, self.live(seen), time.time())
-            if seen != stored.ledger:
+            if seen != stored.ledger or machine.is_another(seen["machine"], self.ids):
                 with contextlib.suppress(FleetError):
                     self.change(lambda ledger: latch.observe(ledger, self.live(ledger), time.time()), patience_s=0.2)
                 stored = self.read()
@@ -136,9 +175,8 @@ class NodeState:
             raise FleetError("A job is burning on this node. Run again when it has ended.")
         try:
             ledger = self.open_ledger()
-            before = copy.deepcopy(ledger)
             edit(ledger)
-            return self.store(ledger, before)
+            return self.store(ledger)
         finally:
             os.close(lock)
 
@@ -146,11 +184,13 @@ class NodeState:
         """Return the ledger for a caller that holds the burn lock. A clone's or a damaged one is set aside first."""
         ledger, lost = self._ledger()
         if ledger is None:
+            if not any(self.read_runs()):  # a clone's would count once this machine has a ledger
+                self.save_runs(Runs())
             ledger = ledgers.new(self.ids)
             if lost:
                 latch.note_loss(ledger, lost)
             self._set_aside(["verdicts.json"] if lost else ["jobs", "verdicts.json"])
-        ledger["machine"] = self.ids or ledger["machine"]
+        ledger["machine"] = {**ledger["machine"], **self.ids}
         return ledger
 
     def _set_aside(self, names: Sequence[str]) -> None:
@@ -162,9 +202,9 @@ class NodeState:
                 for name in (name for name in names if (folder / name).exists()):
                     (folder / name).rename(target / name)
 
-    def store(self, ledger: Ledger, before: Ledger | None) -> bool:
-        """Write a ledger that has changed, for a caller that holds the burn lock."""
-        has_changed = ledgers.advance(ledger, before, time.time())
-        if has_changed or not ledgers.path(self.state_dir).exists():
+    def store(self, ledger: Ledger) -> bool:
+        """Write the ledger if it differs from the file, for a caller that holds the burn lock."""
+        has_changed = ledgers.advance(ledger, ledgers.load(self.state_dir), time.time())
+        if has_changed:
             ledgers.save(self.state_dir, ledger)
         return has_changed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, TypedDict
 
-from .._records import CardState, Driver
+from .._records import BurninFact, CardState, Driver, Service
 
 Role = Literal["driver", "container_runtime"]
 Drain = Literal["none", "wait", "kubectl", "slurm"]
@@ -268,6 +268,8 @@ class ChangeResult(StepResult, Progress):
 
 class VerifyResult(StepResult, Progress):
     left: list[str]  # by earlier runs
+    burnin: BurninFact
+    service: Service
     is_drained: bool
 
 

@@ -185,7 +185,15 @@ class _Node:
         if not (progress["faults"] or progress["reboot"]):
             for role in self._settings["roles"]:
                 self._journal.mark("closed_for", role, False)
-        return {"changed": changed, **progress, "left": left, "is_drained": self._journal.run.get("is_drained", False)}
+        status, is_drained = self._state().status(), self._journal.run.get("is_drained", False)
+        return {
+            "changed": changed,
+            **progress,
+            "left": left,
+            "is_drained": is_drained,
+            "burnin": status.burnin,
+            "service": status.service,
+        }
 
     def _faults(self, parts: list[Part]) -> list[str]:
         undone = [

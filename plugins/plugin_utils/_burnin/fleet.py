@@ -63,7 +63,7 @@ class Node:
 
     def load(self) -> Loaded:
         """Read the collected files. What they lack raises one of `_MALFORMED`, here or when it is used."""
-        stored = cast("CollectedEvidence", state.load(self.folder / "evidence.json", formats.SCHEMA) or {})
+        stored = cast(CollectedEvidence, state.load(self.folder / "evidence.json", formats.SCHEMA) or {})
         return Loaded(
             cast("JobSpec", formats.load_spec(self.folder / "job.json") or {}), stored["evidence"], stored["ended"]
         )

@@ -99,9 +99,13 @@ def next_steps(report: Report) -> list[str]:
     def having(owner: str) -> list[str]:
         return [node["name"] for node in nodes if any(each["owner"] == owner for each in node.get("reasons", ()))]
 
+    lost = set(having("state"))
     advice = {
-        "Repair {}, and retest with accel.fleet.burnin under a new burnin_job_id.": having("burnin"),
-        "Retest {} with accel.fleet.burnin and burnin_override_lost_state=true.": having("state"),
+        "Repair {}, and retest with accel.fleet.burnin and burnin_job_id=auto.": [
+            name for name in having("burnin") if name not in lost
+        ],
+        "Retest {} with accel.fleet.burnin, burnin_job_id=auto and burnin_override_lost_state=true.": having("state"),
+        "Wait for the burn-in of {}. If its run was cut off, run it again with its job's id.": having("burning"),
         "Run accel.fleet.provision again on {}.": having("provisioning"),
         "Take a support bundle of {} with accel.fleet.capture, and check the failed cards.": [
             node["name"] for node in nodes if node["health"] == "failed" and node.get("in_service")

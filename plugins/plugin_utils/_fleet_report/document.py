@@ -71,7 +71,9 @@ def _node_outliers(node: ReportNode) -> Iterator[tuple[str, str]]:
         for each in (each for each in card["findings"] if not each["code"].startswith("burnin_")):
             addresses.setdefault(each["message"], []).append(card["place"])
     yield from (("health", f"{peers.first_and_count(where)}: {message}") for message, where in addresses.items())
-    yield from ((each["kind"], each["message"]) for each in node["findings"])
+    # A host that was not read may be back in service.
+    current = (each for each in node["findings"] if each["kind"] != "service" or node["status"] == "read")
+    yield from ((each["kind"], each["message"]) for each in current)
     yield from (("note", note) for note in node["notes"])
 
 

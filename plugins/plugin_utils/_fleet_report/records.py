@@ -9,6 +9,7 @@ from ...module_utils._hardware.host import inactive_ports
 from ...module_utils._labels.cards import with_siblings
 from ...module_utils._labels.expect import shortfalls
 from ...module_utils._labels.option_types import Expectations
+from ...module_utils._node.status import lost_text
 from ...module_utils._node.verdicts import place
 from ...module_utils._records import Card, Facts, Health
 from ...module_utils._wording import listed
@@ -92,6 +93,15 @@ def of_facts(name: str, facts: Facts, pool: str | None, expect: Expectations) ->
         "findings": findings,
         "cards": cards,
     }
+
+
+def add_lost_state(node: ReportNode, failure: str) -> None:
+    """Show a failure that was found on the host's Node after its facts had been read."""
+    if not any(reason["owner"] == "state" for reason in node.get("reasons", ())):
+        text = lost_text(f"Its Kubernetes Node shows an earlier failure ({failure}).")
+        node["in_service"], node["burnin"] = False, "error"
+        node["reasons"] = [{"owner": "state", "text": text, "time": None}, *node.get("reasons", ())]
+        node["findings"].append(finding("burnin", "unknown", f"Verdict error. {text}"))
 
 
 def _card(card: Card, facts: Facts) -> ReportCard:

@@ -74,12 +74,15 @@ def decide(step: Step, _run: Run, host: Host) -> TaskResult:
         raise Refusal(str(error)) from error
     if host.cluster["mode"] == "false":
         host.message = "It is not labelled, because accel_fleet_kubernetes or site_kubernetes is false."
-        host.changed = not cached and node_status.follow(step, step.gather())
+        host.changed = not cached and node_status.follow(step)
         return {}
+    try:
+        host.changed = not cached and node_status.follow(step)
+    except FleetError as error:
+        host.fail(error)  # if it has facts, its Node is still labelled
     result = _labelled(step, {**arguments, "facts": cached})
     host.labels = result["ansible_facts"]["node_label"][step.host]
     host.annotations = result["ansible_facts"]["node_label_annotations"][step.host]
-    host.changed = not cached and node_status.follow(step, step.gather())
     return only(result, ("ansible_facts", "warnings"))
 
 

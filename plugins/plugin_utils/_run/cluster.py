@@ -91,6 +91,4 @@ def _request(record: HostRecord) -> HostRequest:
 def take_answer(record: HostRecord) -> Answer:
     """Return the answer to the host's last request, once."""
     answer, record.answer, record.request = record.answer, {}, None
-    if record.cluster and "has_no_credentials" in answer:  # so that this run does not ask again
-        record.cluster["mode"] = "false"
     return answer

@@ -9,7 +9,7 @@ from ...module_utils._burnin.run.status_changes import StatusAnswer, StatusReque
 from ...module_utils._cluster.marks import Failure
 from ...module_utils._errors import FleetError
 from ...module_utils._node.status import failure_text
-from ...module_utils._records import Facts
+from . import output
 from .remote import succeeded
 from .step import Step
 
@@ -17,35 +17,61 @@ from .step import Step
 def change(
     step: Step, node_options: Mapping[str, Any], request: StatusRequest, check_mode: bool = False
 ) -> StatusAnswer:
-    slurm = {"slurm": step.settings.mode("burnin_slurm"), "slurm_node": step.settings.text("burnin_slurm_node")}
+    name = step.settings.text("burnin_slurm_node") or step.settings.text("provision_slurm_node")
+    slurm = {"slurm": step.settings.mode("burnin_slurm"), "slurm_node": name}
     result = step.remote.call("_node_status", {**node_options, **slurm, "request": request}, check_mode)
     return cast("StatusAnswer", succeeded(result))
 
 
-def follow(step: Step, facts: Facts) -> bool:
-    """Make Slurm show a failure that the facts have found, or lift a drain that has no reason left."""
-    service = facts["service"]
-    is_due = failure_text(service["reasons"]) or (service["_has_drained"] and service["in_service"])
-    if not is_due or step.settings.mode("burnin_slurm") == "false" or step.gathered.get("has_followed"):
+def shares_state_dir(step: Step) -> bool:
+    """Return whether burn-in and the other roles read the same stored state, and warn if they do not."""
+    burnin, others = (step.settings.text(f"{role}_state_dir") for role in ("burnin", "node_labels"))
+    if burnin != others:
+        step.warn(
+            f"Burn-in keeps its verdicts in {burnin}, and labels and reports read {others}, so they miss its failures. "
+            "Set accel_fleet_state_dir in place of burnin_state_dir and node_labels_state_dir."
+        )
+    return burnin == others
+
+
+def follow(step: Step) -> bool:
+    """Gather the facts, and bring Slurm into line with them. Returns whether anything changed."""
+    service = step.gather()["service"]
+    has_failed = bool(failure_text(service["reasons"]))
+    is_due = has_failed or (service["_may_be_drained"] and service["in_service"])
+    if not is_due or step.gathered.get("has_followed") or step.settings.mode("burnin_slurm") == "false":
         return False
+    if not shares_state_dir(step):
+        return False
+    answer = _apply(step, {}, must_succeed=has_failed)
+    if answer["service"]["reasons"] != service["reasons"]:  # Slurm knew of a failure that the node had lost
+        step.gathered.clear()
+        step.gather()
     step.gathered["has_followed"] = True
-    return _apply(step, {})
+    return answer["changed"]
 
 
 def remember(step: Step, forgotten: Failure) -> bool:
     """Tell the node of a failure that only its Kubernetes Node still shows."""
-    return _apply(step, {"forgotten": forgotten})
+    return shares_state_dir(step) and _apply(step, {"forgotten": forgotten}, must_succeed=True)["changed"]
 
 
-def _apply(step: Step, request: StatusRequest) -> bool:
+def _apply(step: Step, request: StatusRequest, must_succeed: bool) -> StatusAnswer:
     answer = change(step, step.settings.node_options(), request)
     if "slurm_problem" in answer:
-        raise FleetError(
-            f"Slurm does not show its status. {answer['slurm_problem']} Without Slurm, set accel_fleet_slurm to false."
+        problem = (
+            f"Slurm may not show its status. {answer['slurm_problem']} Without Slurm, set accel_fleet_slurm=false."
         )
-    if "foreign_drain" in answer:
+        if must_succeed:
+            raise FleetError(problem)
+        step.warn(problem)
+    if "slurm_reason" in answer:
+        reason = answer["slurm_reason"]
+        output.say(
+            step, f"{step.host} is drained in Slurm: {reason}" if reason else f"{step.host} is resumed in Slurm."
+        )
+    if "foreign_drain" in answer and (failure := failure_text(answer["service"]["reasons"])):
         step.warn(
-            f"{step.host} is drained in Slurm by someone else ({answer['foreign_drain']}). Do not resume it: "
-            f"{failure_text(answer['service']['reasons']) or 'that drain is not ours to lift.'}"
+            f"Someone else has drained {step.host} in Slurm ({answer['foreign_drain']}). Do not resume it. {failure}"
         )
-    return answer["changed"]
+    return answer

@@ -1,5 +1,5 @@
 ---
-- name: Reach the cluster from the first host that answers
+- name: Reach the cluster from the first host that answers # noqa: var-naming[no-role-prefix]
   accel.fleet._step:
     name: call_cluster
   delegate_to: "{{ _common_host }}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import shutil
 import time
@@ -144,7 +143,7 @@ def prepared(job: Job, spec: JobSpec, facts: Facts, options: BurnOptions) -> Ite
         except OSError as error:
             raise FleetError(f"Cannot write in {job.state_dir}: {error.strerror}. Run as root.") from error
         entered = node.open_ledger()
-        node.store(entered, copy.deepcopy(entered))  # a loss that was noticed stays, also if the burn does not start
+        node.store(entered)  # a loss that was noticed stays, also if the burn does not start
         if job.spec.exists():
             raise FleetError("Another task has just started this burn. Run again to see it.")
         try:
@@ -155,7 +154,7 @@ def prepared(job: Job, spec: JobSpec, facts: Facts, options: BurnOptions) -> Ite
             if options["api_server_url"]:
                 state.save(job.receiver, {"url": options["api_server_url"], "token": options["api_token"]}, mode=0o600)
             formats.save(job.spec, spec)
-            node.store(entered, None)
+            node.store(entered)
         except (FleetError, OSError) as error:
             shutil.rmtree(job.folder, ignore_errors=True)
             raise FleetError(f"The burn did not start: {error}") from error

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Optional, cast
 
 from ..._errors import FleetError
 from ..._hardware.isolation import Deadline, in_processes
@@ -29,7 +29,7 @@ def run(job: Job, show: Callable[[Progress], None] | None = None) -> Reporter | 
     spec = formats.load_spec(job.spec)
     if spec is None:
         raise FleetError(f"{job.spec} does not exist. Start jobs with burnin_run.")
-    receiver = cast("Receiver | None", state.load(job.receiver))
+    receiver = cast(Optional[Receiver], state.load(job.receiver))
     job.receiver.unlink(missing_ok=True)
     reporter = Reporter(receiver, spec) if receiver else None
 

@@ -55,6 +55,7 @@ class _StatusAnswer(TypedDict):
 
 class StatusAnswer(_StatusAnswer, total=False):
     slurm_problem: str
+    slurm_reason: str | None  # if that has changed
     foreign_drain: str
     has_jobs: bool
     has_job: bool  # the one that was to be abandoned
@@ -76,6 +77,8 @@ def change(options: StatusOptions, check_mode: bool) -> StatusAnswer:
         if not check_mode:
             synced = availability.sync(node, in_slurm, burning)
             answer["changed"] |= synced.changed
+            if synced.changed:
+                answer["slurm_reason"] = availability.wanted_reason(synced.status)
             answer["burnin"], answer["service"] = synced.status.burnin, synced.status.service
             if synced.foreign_drain:
                 answer["foreign_drain"] = synced.foreign_drain
@@ -86,7 +89,7 @@ def change(options: StatusOptions, check_mode: bool) -> StatusAnswer:
 
 
 def _check_slurm(node: SlurmNode | None, options: StatusOptions, answer: StatusAnswer) -> None:
-    if node and "begin" in options["request"]:
+    if node and (answer["service"]["reasons"] or "begin" in options["request"]):
         shown = node.state()
         if shown is None and options["slurm_node"]:
             raise FleetError(f"Slurm has no node named {options['slurm_node']}. Correct burnin_slurm_node.")
@@ -101,9 +104,11 @@ def _change_state(node: NodeState, request: StatusRequest) -> tuple[bool, dict[s
     """Return whether the ledger changed, and which job's reason to add or to remove."""
     changed = False
     if (forgotten := request.get("forgotten")) and not node.is_burning():
-        text = f"Its Kubernetes Node shows an earlier failure ({forgotten['text'][:200]})."
+        text = f"Its Kubernetes Node shows an earlier failure ({forgotten['text'][:400]})."
         changed = node.change(lambda entered: latch.take_over(entered, forgotten["stamp"], text))
     if "begin" in request:
+        if not node.is_burning():  # a new node gets its ledger now, so that every mark can name it
+            node.change(lambda _entered: None)
         return changed, {request["begin"]["job_id"]: request["begin"]["seconds"]}
     if "abandon" in request:  # unless another run has started that job, and so owns the reason
         return changed, {} if _has_job(node, request["abandon"]) else {request["abandon"]: None}

@@ -60,10 +60,9 @@ def _read_preflight(step: Step, hosts: Hosts) -> None:
     for name, host in hosts.items():
         was_asked = host.phase != "out" and host.cluster and host.cluster["mode"] != "false"
         answer = cluster.take_answer(host)
-        host.forgotten, has_no_credentials = (
-            answer.get("forgotten"),
-            has_no_credentials or "has_no_credentials" in answer,
-        )
+        host.forgotten = answer.get("forgotten")
+        if host.cluster and "has_no_credentials" in answer:  # this run need not ask again
+            host.cluster["mode"], has_no_credentials = "false", True
         try:
             if host.phase == "new":
                 host.refuse_for(answer)
@@ -123,11 +122,17 @@ def reserve(step: Step, run: Run, hosts: Hosts) -> None:
     cluster.dispatch(step, run, hosts)
 
 
+def _given_back(run: Run, host: Host) -> Request:
+    """End this run's reason. A failure that the Node does not show yet must take its place."""
+    request: Request = {"burning": {run.job_id: None}}
+    return {**request, "status": host.status} if host.status.failure else request
+
+
 def give_back(step: Step, run: Run, hosts: Hosts) -> None:
     """Lift the taint of the wave's hosts that did not start, without waiting for the others' burn."""
     for host in hosts.values():
         if host.is_abandoned:
-            host.request = {"burning": {run.job_id: None}}
+            host.request = _given_back(run, host)
     cluster.dispatch(step, run, hosts)
 
 
@@ -171,7 +176,7 @@ def release(step: Step, run: Run, hosts: Hosts) -> None:
             unknown = Shown("error", f"Job {run.job_id} gave no result. {host.problem}", host.status.stamp)
             host.request = {"status": unknown, "burning": dict(ended)}
         elif host.is_abandoned:
-            host.request = {"burning": dict(ended)}
+            host.request = _given_back(run, host)
     cluster.dispatch(step, run, hosts)
 
 
@@ -228,6 +233,8 @@ def summarize(step: Step, run: Run, hosts: Hosts) -> None:
     lines = [*output.failures(run, hosts), *run.closing_lines]
     remarks = {name: " ".join(host.remarks) for name, host in hosts.items() if host.remarks}
     lines += [by_cause(remarks)] if remarks else []
+    if failed := [name for name, host in hosts.items() if host.verdict in REJECTED and host.status.failure]:
+        lines.append(f"Out of service: {listed(failed)}. The report says why, and how each can return.")
     dates = [host.burned_at for host in hosts.values() if host.burned_at]
     if dates and not any(host.burns for host in hosts.values()):
         lines.append(

@@ -69,7 +69,7 @@ def _reserve(step: Step, run: Run, host: Host, check_mode: bool = False) -> bool
 def _read_settings(step: Step, run: Run, host: Host) -> int:
     """Check the host's settings. Returns by how many seconds its shortest step is too short to pass."""
     settings, arguments = step.settings, _arguments(step, run)
-    options = cast("BurnOptions", validated(_SPEC, only(arguments, list(_SPEC)), "burnin_ variables"))
+    options = cast(BurnOptions, validated(_SPEC, only(arguments, list(_SPEC)), "burnin_ variables"))
     if settings.text("burnin_job_id") != run.job_setting:
         raise FleetError("The hosts differ in burnin_job_id. Give one for the whole run.")
     asked, host.cluster = checks.from_options(options), cluster.describe(settings, "burnin_")
@@ -91,6 +91,7 @@ def check(step: Step, run: Run, host: Host) -> TaskResult:
     except FleetError as error:
         raise Refusal(str(error)) from error
     host.names = step.names(None)
+    node_status.shares_state_dir(step)
     result = _burn(step, run, check_mode=True)
     job = result.get("job") or succeeded(result)["plan"]  # an ended job with a bad verdict fails the module too
     is_running = job.get("running")
@@ -192,7 +193,7 @@ def collect(step: Step, run: Run, host: Host) -> TaskResult:
         return _abandon(step, run, host)
     host.phase = "silent"
     try:
-        reading = {"job_id": run.job_id, "state_dir": step.settings.get("burnin_state_dir")}
+        reading = only(_arguments(step, run), ("job_id", "root", "state_dir"))
         result = succeeded(step.remote.call("_burnin_files", reading))
         files = transfer.unpack(result["files"])
     except FleetError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
+from ....module_utils._cluster.marks import Shown
 from ....module_utils._cluster.requests import Request
 from ....module_utils._errors import FleetError
 from ....module_utils._wording import by_cause, listed
@@ -93,7 +94,9 @@ def cordon(step: Step, run: Run, hosts: Hosts) -> None:
 def uncordon(step: Step, run: Run, hosts: Hosts) -> None:
     for host in hosts.values():
         if host.phase in ("verified", "declined") and (host.goes_out or host.was_out):
-            host.request = {"cordon": False}
+            # A failure that the Node does not show yet must take the cordon's place.
+            status = Shown.of(host.burnin, host.service)
+            host.request = {"cordon": False, "status": status} if status.failure else {"cordon": False}
     cluster.dispatch(step, run, hosts)
 
 

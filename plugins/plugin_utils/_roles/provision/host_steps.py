@@ -38,6 +38,8 @@ def _on_node(step: Step, host: Host, name: Literal["verify"]) -> VerifyResult: .
 def _on_node(step: Step, host: Host, name: Literal["end"]) -> EndResult: ...
 @overload
 def _on_node(step: Step, host: Host, name: Literal["fetch", "recover"], sent: str | None = None) -> StepResult: ...
+
+
 def _on_node(step: Step, host: Host, name: StepName, sent: str | None = None) -> StepResult:
     options: StepOptions = {"step": name, "settings": settings.for_node(step.settings, host.goes_out), "sent": sent}
     return cast("StepResult", succeeded(step.remote.call("_provision_node", dict(options))))
@@ -123,6 +125,7 @@ def verify(step: Step, _run: Run, host: Host) -> TaskResult:
         raise FleetError(f"{said} {' '.join(host.reboot)} See the kernel log.")
     if found["faults"]:
         raise FleetError(" ".join(found["faults"]))
+    host.burnin, host.service = found["burnin"], found["service"]
     stays_out = found["left"] or (host.reboot and (host.goes_out or host.was_out))
     host.phase, host.is_drained = "done" if stays_out else "verified", found["is_drained"]
     return {"changed": found["changed"]}

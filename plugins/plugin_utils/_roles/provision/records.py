@@ -8,6 +8,7 @@ from typing import Literal
 from ....module_utils._cluster.requests import Answer
 from ....module_utils._errors import FleetError
 from ....module_utils._provision.records import Drain, Installer, PrintedPart
+from ....module_utils._records import BurninFact, Service
 from ....module_utils._wording import listed
 from ..._run import cluster
 from ..._run.store import HostRecord, RunRecord
@@ -44,6 +45,8 @@ class Host(HostRecord):
     is_drained: bool = False
     reboots: bool = False
     is_back: bool = False
+    burnin: BurninFact | None = None
+    service: Service | None = None
     remarks: list[str] = field(default_factory=list)
 
     def fail(self, error: Exception | str) -> None:

@@ -19,6 +19,7 @@ from ....module_utils._node.ledger import REJECTED
 from ....module_utils._records import Facts
 from ..._burnin.artifacts import HostFolder
 from ..._cluster import module_arguments
+from ..._fleet_report import records
 from ..._run import node_status, output
 from ..._run.remote import Unreachable, only
 from ..._run.step import Refusal, Step
@@ -29,6 +30,7 @@ from .. import burnin, fleet_report, idle_holder, node_agent, node_labels, provi
 from . import burns, stages
 
 _ROLES = {"provision": provision, "burnin": burnin, "agent": node_agent, "hold": idle_holder}
+_NOTHING = "Next: No host has failed, and none is out of service. Look at any outliers above."
 
 
 @dataclass
@@ -119,8 +121,9 @@ def _gather(step: Step, host: Host) -> Facts | None:
     host.failures.pop("facts", None)
     try:
         facts, host.facts, host.is_unreachable = step.gather(), "ok", False
+        host.changed |= node_status.follow(step)
+        facts = step.gather()
         host.has_bad_verdict = facts["burnin"]["verdict"] in REJECTED
-        host.changed |= node_status.follow(step, facts)
     except FleetError as error:
         host.facts, host.is_unreachable = "ok" if facts else "failed", isinstance(error, Unreachable)
         host.failures["facts"] = f"The stage facts failed. {error}"
@@ -182,7 +185,8 @@ def account(step: Step, run: Run, hosts: Hosts) -> TaskResult:
     """Say what was left out, and give the report each host's failures."""
     labels, report = node_labels.TABLE.store(step), fleet_report.TABLE.store(step)
     refusal, has_labelled = labels.run().refusal, labels.has_run()
-    for name, labelled in labels.hosts(hosts).items() if has_labelled else ():
+    all_labelled = labels.hosts(hosts) if has_labelled else {}
+    for name, labelled in all_labelled.items():
         if (problem := refusal or labelled.problem) and hosts[name].facts == "ok":
             hosts[name].failures["label"] = f"The stage label failed. {problem}"
     for name, reported in report.hosts(hosts).items():
@@ -192,6 +196,8 @@ def account(step: Step, run: Run, hosts: Hosts) -> TaskResult:
         known |= {"facts"} if host.facts == "failed" else set()
         reported.node["notes"] += [line for stage, line in host.failures.items() if stage not in known]
         reported.node["notes"] += ["Its provisioning is pending."] if host.provision == "pending" else []
+        if name in all_labelled and (forgotten := all_labelled[name].forgotten):
+            records.add_lost_state(reported.node, forgotten["text"])
         report.save(name, reported)
     run.closing_lines = stages.account({name: host.left_out for name, host in hosts.items()})
     return {"left_out": run.closing_lines}
@@ -208,7 +214,13 @@ def summarize(step: Step, run: Run, hosts: Hosts) -> None:
     steps = [line for line in table if line.startswith("Next: ")]
     steps += ["Next: Correct the failures above, and run this playbook again."] if failures else []
     table = [line for line in table if line not in steps]
-    lines = [*run.closing_lines, "", *table, *failures, *(steps or ["Next: Nothing needs to be done."])]
+    lines = [
+        *run.closing_lines,
+        "",
+        *table,
+        *failures,
+        *(steps or [_NOTHING if report.has_run() else "No stage has failed."]),
+    ]
     output.close(step, run, hosts, failures if run.refusal else lines)
 
 

@@ -60,6 +60,12 @@ def test_a_misspelt_variable_is_named_with_the_nearest():
     assert "burnin_presets, so it has no effect. Did you mean burnin_preset?" in warning
 
 
+@pytest.mark.parametrize(("name", "meant"), [("job_id", "burnin_job_id"), ("kubeconfig", "accel_fleet_cluster")])
+def test_a_shared_name_that_does_not_exist_points_to_the_one_that_does(name, meant):
+    (warning,) = Settings({f"accel_fleet_{name}": "x"}).misspellings()
+    assert warning.endswith(f"Did you mean {meant}?")
+
+
 def test_a_huge_refused_value_is_cut_and_keeps_its_remedy():
     with pytest.raises(FleetError) as refused:
         Settings({"site_burnin": "x" * 10**7}).switch("site_burnin")

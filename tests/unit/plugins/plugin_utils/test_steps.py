@@ -254,6 +254,19 @@ def test_our_cordon_is_lifted_after_the_node_has_lost_its_journal(tmp_path):
     assert requests[-1]["cordon"] is False
 
 
+def test_a_failed_node_gets_its_taint_with_the_uncordon(tmp_path):
+    failed = {**NEEDS_A_DRIVER, "burnin": {**passed_burn()["burnin"], "verdict": "fail"}}
+    failed["service"] = {"reasons": [{"owner": "burnin", "text": "A card was lost."}]}
+    nodes = Nodes(a={"_provision_node": failed})
+    provision(tmp_path, "a", nodes)
+    assert nodes.last_request("a")["status"][:2] == ["fail", "A card was lost."]
+
+
+def test_roles_that_read_different_state_folders_are_warned_of(tmp_path):
+    (warning,) = burn(tmp_path, "a", Nodes(), {"burnin_state_dir": "/other"}).warnings
+    assert "Set accel_fleet_state_dir" in warning
+
+
 def test_empty_variables_are_not_set(tmp_path):
     run = provision(tmp_path, "a", Nodes(), provision_state_dir="", provision_include_devices="", provision_drain="")
     settings = run.calls[0][2]["settings"]

@@ -39,7 +39,7 @@ class Node:
         job["history"] = ledger.open_job(entered, job, state.live(entered), time.time())
         result = judge(job, seen, review)
         ledger.record(entered, job, result)
-        state.store(entered, None)
+        state.store(entered)
         self.last = job, seen
         return result["verdict"]
 

@@ -190,7 +190,7 @@ def without_excluded(ledger, live, of_node=verdicts._of_node):
         (marks, "has_our_cordon", lambda node: marks.CORDONED in node.annotations, "cordon was lifted"),
         (availability, "updates", unless_down, "Slurm can schedule"),
         (availability, "_status", only_own_reason, "Slurm can schedule"),
-        (stored, "is_clones", lambda *_any: False, "a clone is kept out"),
+        (stored, "origin", lambda *_any: "own", "a clone is kept out"),
     ],
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import time
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._agent.node_status import StatusWatch
@@ -12,7 +13,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._cluster import marks,
 from ansible_collections.accel.fleet.plugins.module_utils._hardware import health
 from ansible_collections.accel.fleet.plugins.module_utils._holder import holder
 from ansible_collections.accel.fleet.plugins.module_utils._labels import stage
-from ansible_collections.accel.fleet.plugins.module_utils._node import ledger, status, verdicts
+from ansible_collections.accel.fleet.plugins.module_utils._node import availability, ledger, state, status, verdicts
 from ansible_collections.accel.fleet.tests.lab import collected
 from ansible_collections.accel.fleet.tests.lab.paths import DATA
 
@@ -172,6 +173,80 @@ def test_slurm_alone_remembers_a_failure_that_the_node_has_lost(server):
     server.node = server.node._replace(taints=[], annotations={})
     server.burn("light", 60)
     assert server.slurm.reason == "accel.fleet burn-in: error, its stored state was lost"
+
+
+def test_a_reinstall_in_the_middle_of_the_first_burn_loses_the_state(server):
+    server.reserve("first")
+    server.lose_state()
+    server.label()
+    assert server.owners() == ["state"]
+    assert "DRAIN" in server.slurm.flags
+
+
+@pytest.mark.parametrize("is_restored", [True, False])
+def test_the_node_itself_notices_a_ledger_that_is_restored_or_gone_with_its_jobs(server, is_restored):
+    server.burn("first")
+    backup = ledger.path(server.state_dir).read_bytes()
+    server.burn("second", wrong=[FIRST])
+    shutil.rmtree(server.state_dir / "burnin")
+    if is_restored:
+        (server.state_dir / "burnin").mkdir()
+        ledger.path(server.state_dir).write_bytes(backup)
+    (reason,) = server.status().reasons
+    assert reason["owner"] == "state"
+    assert "1 results were wrong. Its last job is second." in reason["text"]
+    server.burn("accepted", overrider="kim")
+    assert server.our_marks() == []
+
+
+def test_a_result_that_was_collected_keeps_the_node_out_until_its_verdict_is_stored(server, monkeypatch):
+    server.burn("first")
+    server.reserve("rack")
+    availability.await_verdict(server.state(), "rack")
+    later = time.time() + 10**6
+    monkeypatch.setattr(time, "time", lambda: later)
+    server.label()
+    assert server.taints() == ["burning"]
+    assert "burnin_job_id=rack" in server.node.annotations[marks.WHY]
+
+
+def test_a_card_that_is_lost_after_a_new_mainboard_is_a_failure(server):
+    server.burn("first")
+    (server.root / "sys/class/dmi/id/product_uuid").write_text("new mainboard")
+    server.cards[0]["state"] = "lost"
+    server.label()
+    server.cards[0]["state"] = "ready"
+    assert server.owners() == ["burnin"]
+
+
+def test_a_clone_without_its_driver_is_unknown_and_takes_over_nothing(server):
+    server.burn("first", wrong=[FIRST])
+    clone = server.clone("two")
+    for card_state, in_service in (("no_driver", None), ("ready", True)):
+        for card in clone.cards:
+            card["state"] = card_state
+        clone.label()
+        assert clone.status().in_service is in_service
+        assert clone.our_marks() == []
+
+
+def test_a_damaged_provisioning_journal_hides_no_other_reason(server):
+    server.begin_provisioning()
+    (server.state_dir / "provision/run.json").write_text("")
+    server.reserve("first")
+    assert server.owners() == ["burning", "provisioning"]
+
+
+def test_a_burn_whose_lock_this_user_cannot_open_is_no_failure(server, monkeypatch):
+    server.state().change(lambda entered: entered.update(pending={"boot_id": None}, job_id="first"))
+
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", path)
+
+    monkeypatch.setattr(state, "is_locked", refuse)
+    server.apply(status=server.shown())
+    assert server.status().in_service is None
+    assert server.our_marks() == []
 
 
 def test_a_clones_state_is_set_aside_and_a_new_mainboards_is_not(server):

@@ -114,7 +114,7 @@ def test_the_playbook_says_once_that_it_may_only_read(fleet, cluster, route):
     for name in ("a", "b", "c"):
         fleet.add(name, machines.Machine())
     run = fleet.label(node_labels_apply_with=route, node_labels_cluster={"impersonate_user": reader})
-    (fatal,) = [line for line in run.output.splitlines() if line.startswith("fatal:")]
+    (fatal,) = [line for line in run.output.splitlines() if "403" in line]
     assert "a, b, c: The credentials may not patch Nodes" in fatal
     assert "deploy/rbac.yml" in fatal
 

@@ -24,7 +24,7 @@ def processes_that_mention(text):
 
 def test_the_lab_prints_the_readmes_table_works_as_it_says_and_stops():
     tools.kubernetes("kube-apiserver")
-    demo, kept, test = manual.blocks("README.md")[0]
+    demo, kept, _check, test = manual.blocks("README.md")[0]
     recipes = [
         manual.shell(command.replace("make", "make -sn", 1), CHECKOUT).splitlines()[-1]
         for command in (demo, kept, test)

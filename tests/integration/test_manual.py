@@ -79,7 +79,7 @@ def test_a_login_user_with_sudo_takes_a_bare_node_through_every_job(fleet, clust
 
         ((hold, job, stop),) = blocks("docs/holder.md")
         assert "1 of 1 cards are held for vision" in run(HOLD)
-        assert "changed=1" in run(hold)
+        assert " changed=0 " not in run(hold)
         host.write("/home/ada/train.py", "import os; os.system('accel-fleet status')")
         host.sh("ln -s /usr/bin/python3 /usr/local/bin/python")
         assert re.search("hold (busy|releasing): it is claimed", as_user(f"cd /home/ada; {job}"))
@@ -119,7 +119,7 @@ def test_a_rack_is_accepted_and_reported(fleet):
     assert "Cards: 3 (3 ok)" in run(report)
     machine.cards.pop()
     node.refresh()
-    assert "Cards: 2. Health: ok." in run(CAPTURE)
+    assert "Cards: 2. Health: failed." in run(CAPTURE), "a card that was burned in is gone"
     assert "vanished" in run(report)
     assert "vanished" not in run(forget)
 

@@ -171,7 +171,7 @@ def test_a_worker_that_goes_down_after_gathering_does_not_end_the_play(fleet, cl
 )
 def test_bad_settings_stop_the_run_before_any_write(fleet, cluster, variables, message):
     fleet.add("good", machines.Machine())
-    for name in ("bad1", "bad2", "bad3"):
+    for name in ("bad1", "bad2"):
         fleet.add(name, machines.Machine(), **variables)
     run = fleet.label()
     assert run.hosts("failed") == set(fleet.hosts)

@@ -73,5 +73,13 @@ def conclude(_step: Step, _run: RunRecord, host: Host) -> TaskResult:
 
 
 TABLE = Table(
-    "fleet_report", Host, RunRecord, "read", "write", {"read": read}, {"write": write, "summarize": summarize}, conclude
+    "fleet_report",
+    Host,
+    RunRecord,
+    "read",
+    "write",
+    {"read": read},
+    {"write": write, "summarize": summarize},
+    conclude,
+    has_public_result=False,
 )

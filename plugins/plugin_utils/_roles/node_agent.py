@@ -67,5 +67,13 @@ def publish(step: Step, run: RunRecord, hosts: Mapping[str, Host]) -> TaskResult
 
 _FLEET_STEPS = {"publish": publish, "summarize": idle_holder.summarize}
 TABLE = Table(
-    "node_agent", Host, RunRecord, "deploy", "publish", {"deploy": deploy}, _FLEET_STEPS, idle_holder.conclude, False
+    "node_agent",
+    Host,
+    RunRecord,
+    "deploy",
+    "publish",
+    {"deploy": deploy},
+    _FLEET_STEPS,
+    idle_holder.conclude,
+    needs_lockstep=False,
 )

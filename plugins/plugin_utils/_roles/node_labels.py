@@ -177,5 +177,14 @@ def conclude(step: Step, _run: Run, host: Host) -> TaskResult:
 
 _FLEET_STEPS = {"plan": plan, "record": record, "summarize": output.summarize}
 TABLE = Table(
-    "node_labels", Host, Run, "decide", "plan", {"decide": decide}, _FLEET_STEPS, conclude, needs_lockstep=False
+    "node_labels",
+    Host,
+    Run,
+    "decide",
+    "plan",
+    {"decide": decide},
+    _FLEET_STEPS,
+    conclude,
+    needs_lockstep=False,
+    has_public_result=False,
 )

@@ -9,7 +9,6 @@ from ...module_utils._wording import causes, counted, without_controls
 from .step import Step
 from .store import HostRecord, RunRecord
 
-_MOST_REPEATS = 3
 SEE_SUMMARY = "It failed for the same reason as other hosts. The summary of this run gives that reason."
 
 
@@ -19,14 +18,14 @@ def say(step: Step, *lines: str) -> None:
 
 
 def failures(run: RunRecord, hosts: Mapping[str, HostRecord]) -> list[str]:
-    """Return a line for each cause of failure, and tell the hosts that share a common one not to repeat it."""
+    """Return a line for each cause of failure, and tell the hosts that share one not to repeat it."""
     problems = {host: run.refusal or record.problem or "" for host, record in hosts.items()}
     counts = Counter(filter(None, problems.values()))
     own = {host: record.problem for host, record in hosts.items() if record.problem}
     lines = [*([run.refusal] if run.refusal else []), *causes(own)]
     said = " ".join(lines)
     for host, record in hosts.items():
-        record.shares_problem = counts[problems[host]] > _MOST_REPEATS and problems[host] in said
+        record.shares_problem = counts[problems[host]] > 1 and problems[host] in said
     return [f"{counted(sum(counts.values()), 'host')} failed.", *lines] if counts else []
 
 

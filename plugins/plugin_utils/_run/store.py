@@ -45,7 +45,7 @@ class HostRecord:
     problem: str | None = None
     is_unreachable: bool = False
     refusal: str | None = None  # a bad setting, which stops the run for all hosts
-    shares_problem: bool = False  # with so many hosts that only the summary gives it
+    shares_problem: bool = False  # with other hosts, so that the summary gives it
     batches: list[int] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # by which its Node is found, best first
     cluster: Cluster | None = None

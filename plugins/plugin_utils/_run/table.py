@@ -32,6 +32,7 @@ class Table(Generic[Host, Run]):
     fleet_steps: Mapping[str, Callable[[Step, Run, dict[str, Host]], TaskResult | None]]
     conclude: Callable[[Step, Run, Host], TaskResult] | None
     needs_lockstep: bool = True
+    has_public_result: bool = True  # then a host's `msg` has its own problem, also one that others share
     reports_unreachable: bool = True  # otherwise such a host fails, as its work is left undone
 
     def store(self, step: Step) -> Store[Host, Run]:
@@ -115,7 +116,8 @@ class Table(Generic[Host, Run]):
             record.fail(_explained(error))
             result["failed"] = True
         if result.get("failed"):
-            result["msg"] = output.SEE_SUMMARY if record.shares_problem else result.get("msg") or record.problem
+            is_said = record.shares_problem and (run.refusal or not self.has_public_result)
+            result["msg"] = output.SEE_SUMMARY if is_said else result.get("msg") or record.problem
             if record.is_unreachable and self.reports_unreachable:
                 result["unreachable"] = result.pop("failed")
         store.finish(step.host, _outcome(result, record))

@@ -5,4 +5,14 @@ from __future__ import annotations
 from ..._run.table import Table
 from . import steps
 
-TABLE = Table("site", steps.Host, steps.Run, "start", "check", steps.HOST_STEPS, steps.FLEET_STEPS, steps.conclude)
+TABLE = Table(
+    "site",
+    steps.Host,
+    steps.Run,
+    "start",
+    "check",
+    steps.HOST_STEPS,
+    steps.FLEET_STEPS,
+    steps.conclude,
+    has_public_result=False,
+)

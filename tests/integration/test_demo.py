@@ -61,7 +61,7 @@ def test_the_lab_prints_the_readmes_table_works_as_it_says_and_stops():
         ("fleet.html", True),
         ("report.html", True),
     ]
-    assert re.search(r"^rack-2 +4 x NVIDIA H100 80GB HBM3 +580.105.08 +fail +failed$", output, re.M)
+    assert re.search(r"^rack-2 +4 x NVIDIA H100 80GB HBM3 +580.105.08 +fail +out +failed$", output, re.M)
     assert '"used_mem": 61440' in output
     assert re.search(r"^hami_core_util{.*} 97.0$", output, re.M)
     assert re.findall(r"held: 73703 MiB|hold busy", output) == ["held: 73703 MiB"] * 2 + [

@@ -40,7 +40,7 @@ def test_one_machine(fleet, cluster):
         assert agent.is_running()
     finally:
         agent.stop()
-    assert "Left out label: site_kubernetes is off." in output
+    assert "Left out label: accel_fleet_kubernetes or site_kubernetes is false." in output
     assert cluster.labels()["localhost"] == {}
     assert agent.cards[0].serial in (fleet.folder / "copy/artifacts/report/fleet.csv").read_text()
 

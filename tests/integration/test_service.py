@@ -54,7 +54,9 @@ def server(tmp_path, monkeypatch, cluster, slurm):
 
     slurm.install_on(SimpleNamespace(bin=tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    cluster.add_node("one")
+    cluster.add_node(
+        "one", {"kubernetes.io/os": "linux"}
+    )  # the server tracks who sets fields only if it began with some
     real = Server(tmp_path)
     real.slurm = SlurmNode("one")
     return real

@@ -149,7 +149,7 @@ def _verdict(node: Node, status: Shown, is_being_judged: bool) -> _Verdict:
     if taint is None or _may_lift(status, mark):
         return _Verdict(verdict, None, None)
     if forgotten_failure(node, status):
-        return _Verdict("error", taint, mark)
+        return _Verdict("fail" if taint == "fail" else "error", taint, mark)
     return _Verdict("untested" if verdict == "untested" and status.is_fresh else None, taint, mark)
 
 

@@ -214,6 +214,9 @@ def test_a_burn_in_takes_the_cards_and_gives_them_back(make):
         node.until(lambda: {card["reason"] for card in node.now()}, {"the node is being burned in"})
     finally:
         node.fleet.module("node", "burnin_run", {**job, "state": "stopped"})
+    node.until(node.states, ["skipped"] * 2)  # a stopped burn leaves the node out of service
+    retest = {**job, "job_id": "retest", "duration": 3, "sample_interval": 0.3, "thresholds": {"min_duration": 1}}
+    assert not node.fleet.module("node", "burnin_run", retest)["failed"]
     node.until(node.states, ["held"] * 2)
 
 

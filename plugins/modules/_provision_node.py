@@ -21,6 +21,9 @@ options:
   sent:
     description: The folder in which installers have arrived. Set by the action plugin.
     type: str
+  libraries:
+    description: An archive with tomlkit, in Base64. Set by the action plugin.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -34,14 +37,26 @@ from typing import cast
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import Spec, finish
+from ..module_utils._provision import libraries
 from ..module_utils._provision.records import StepOptions
-from ..module_utils._provision.steps import take
+
+
+def _take(options: StepOptions) -> dict[str, object]:
+    with libraries.importable(options["libraries"]):
+        from ..module_utils._provision.steps import take  # only now, as it imports tomlkit
+
+        return dict(take(options))
 
 
 def main() -> None:
-    options: Spec = {"step": {"type": "str", "required": True}, "settings": {"type": "dict"}, "sent": {"type": "str"}}
+    options: Spec = {
+        "step": {"type": "str", "required": True},
+        "settings": {"type": "dict"},
+        "sent": {"type": "str"},
+        "libraries": {"type": "str", "no_log": True},  # too long for the node's log
+    }
     module = AnsibleModule(options, supports_check_mode=True)
-    finish(module, lambda: dict(take(cast(StepOptions, module.params))))
+    finish(module, lambda: _take(cast(StepOptions, module.params)))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import hashlib
 import importlib.metadata
@@ -33,7 +34,11 @@ _PROMETHEUS_FILES = (
     r"|.*/(LICENSE|NOTICE)"
 )
 # The oldest that has what the runtime uses, and the one in requirements.txt.
-_VERSIONS = {"nvidia-ml-py": ("12.535", "13.620.70"), "prometheus-client": ("0.22", "0.26.0")}
+_VERSIONS = {
+    "nvidia-ml-py": ("12.535", "13.620.70"),
+    "prometheus-client": ("0.22", "0.26.0"),
+    "tomlkit": ("0.13", "0.15.3"),
+}
 _OLDEST_MINOR = 9
 
 
@@ -57,11 +62,20 @@ class Runtime:
         self.digest = digest.hexdigest()[:16]
 
     def archive(self) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as packed:
-            for name, content in self._files.items():
-                packed.writestr(name, content)
-        return buffer.getvalue()
+        return _zipped(self._files)
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in files.items():
+            packed.writestr(name, content)
+    return buffer.getvalue()
+
+
+def toml_library() -> str:
+    """Return tomlkit as a zip archive in Base64, with which a node edits its container runtime's files."""
+    return base64.b64encode(_zipped(_library("tomlkit", r"tomlkit/\w+\.py|.*/LICENSE"))).decode()
 
 
 def with_runtime(remote: Remote, module: str, arguments: Mapping[str, Any], check_mode: bool = False) -> dict[str, Any]:
@@ -83,7 +97,7 @@ def _library(name: str, wanted: str) -> dict[str, bytes]:
     except (importlib.metadata.PackageNotFoundError, OSError):
         found = {}
     if not found:
-        raise FleetError(missing_required_lib(name, reason="to build the node runtime"))
+        raise FleetError(missing_required_lib(name, reason="to send it to the nodes"))
     about = importlib.metadata.metadata(name)
     check_version(name, about["Version"], about["Requires-Python"])
     return found

@@ -15,8 +15,8 @@ from .part import Part
 from .programs import attempt, run, unit
 from .records import Installer, NodeSettings, System
 from .runtimes import container_runtime, services
-from .system import ascend_versions, has_user
-from .vendors import ascend
+from .system import ascend, has_user
+from .vendors import ascend, toolkit
 
 _CDI_FILE = "/var/run/cdi/nvidia.yaml"
 
@@ -116,7 +116,7 @@ def lists_cdi_cards() -> bool:
 
 def refresh_cdi() -> None:
     """Generate the CDI file again. From 1.18 the toolkit has a unit for this, which misses some changes."""
-    if unit(container_runtime.CDI_UNIT)["exists"]:
-        run("systemctl", "restart", container_runtime.CDI_UNIT, seconds=300)
+    if unit(toolkit.CDI_UNIT)["exists"]:
+        run("systemctl", "restart", toolkit.CDI_UNIT, seconds=300)
     else:
         run("nvidia-ctk", "cdi", "generate", f"--output={_CDI_FILE}", seconds=300)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Literal, NamedTuple, TypedDict
 
 from .._records import BurninFact, CardState, Driver, Service
+from .runtimes.records import RuntimeName, RuntimeService
 
 Role = Literal["driver", "container_runtime"]
 Drain = Literal["none", "wait", "kubectl", "slurm"]
 RunFileKind = Literal["driver", "firmware", "toolbox", "runtime"]
 RepositoryField = Literal["url", "key"]
-RuntimeName = Literal["containerd", "docker", "k3s", "rke2"]
 StepName = Literal["plan", "fetch", "change", "verify", "recover", "end"]
 
 
@@ -87,6 +87,7 @@ class StepOptions(TypedDict):
     step: StepName
     settings: NodeSettings
     sent: str | None
+    libraries: str | None  # a zip archive, in Base64
 
 
 # The journal
@@ -146,23 +147,6 @@ class Unit(TypedDict):
     exists: bool
     active: bool
     enabled: bool
-
-
-class _RuntimeService(TypedDict):
-    name: RuntimeName
-    unit: str
-    active: bool
-    config: str  # its path
-    text: str | None
-    is_used: bool
-    problem: str | None
-
-
-class RuntimeService(_RuntimeService, total=False):
-    """A container runtime that is installed as a systemd unit."""
-
-    dump: str  # only containerd's
-    templates: dict[str, str | None]  # only k3s's and RKE2's, by path
 
 
 class BuiltModules(TypedDict):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from .._errors import FleetError
 from .._hardware.discover import selection
 from .._options import seconds
 from .packages.repositories import KNOWN
 from .records import Variables
+from .runtimes.records import RuntimeName
 from .vendors import run_files
 
 _STATES = {"choices": ["present", "absent"]}
@@ -30,7 +31,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "driver_ascend_files": _FILES,
     "driver_amd_version": {},
     "driver_amd_packages": _NAMES,
-    "container_runtime_engines": {**_NAMES, "choices": ["auto", "containerd", "docker", "k3s", "rke2"]},
+    "container_runtime_engines": {**_NAMES, "choices": ["auto", *get_args(RuntimeName)]},
     "container_runtime_default": {"type": "raw"},
     "container_runtime_nvidia_version": {},
     "container_runtime_nvidia_packages": _NAMES,

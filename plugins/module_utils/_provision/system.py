@@ -15,8 +15,8 @@ from .journal import Journal
 from .packages import managers
 from .programs import attempt, find, unit
 from .records import Distribution, LoadedModules, NodeSettings, RunFileKind, System
-from .runtimes import container_runtime, services
-from .vendors import ascend, nvidia
+from .runtimes import services
+from .vendors import ascend, ascend_runtime, nvidia
 
 _KEYS = {
     "/var/lib/dkms/mok.key": "/var/lib/dkms/mok.pub",
@@ -26,7 +26,7 @@ _ASCEND_INFO: dict[RunFileKind, tuple[str, str]] = {
     "driver": ("driver/version.info", "driver/tools/upgrade-tool"),  # without that tool it is half installed
     "firmware": ("firmware/version.info", "firmware/version.info"),
     "toolbox": ("toolbox/latest/ascend_toolbox_install.info", "toolbox/latest/Ascend-DMI/bin/ascend-dmi"),
-    "runtime": ("Ascend-Docker-Runtime/ascend_docker_runtime_install.info", container_runtime.ASCEND_RUNTIME),
+    "runtime": ("Ascend-Docker-Runtime/ascend_docker_runtime_install.info", ascend_runtime.PROGRAM),
 }
 
 

@@ -5,23 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from ..._errors import FleetError
-from .. import platforms
-from ..packages import repositories
-from ..packages.versions import starts_with, upstream
 from ..part import Part
-from ..records import Installer, NodeSettings, PlannedCard, RuntimeService, System
-from ..vendors import ascend, run_files
+from ..records import NodeSettings, PlannedCard, System
+from ..vendors import ascend_runtime, toolkit
 from . import runtime_configs
+from .records import RuntimeService
 from .runtime_configs import Runtime
-
-_TOOLKIT = (
-    "nvidia-container-toolkit",
-    "nvidia-container-toolkit-base",
-    "libnvidia-container-tools",
-    "libnvidia-container1",
-)
-ASCEND_RUNTIME = f"{ascend.HOME}/Ascend-Docker-Runtime/ascend-docker-runtime"
-CDI_UNIT = "nvidia-cdi-refresh"
 
 
 def runtimes(vendors: Sequence[str], settings: NodeSettings) -> list[Runtime]:
@@ -32,7 +21,7 @@ def runtimes(vendors: Sequence[str], settings: NodeSettings) -> list[Runtime]:
     default = settings["container_runtime_default"]
     known = {
         "nvidia": Runtime("nvidia", "/usr/bin/nvidia-container-runtime", default is True and "huawei" not in vendors),
-        "huawei": Runtime("ascend", ASCEND_RUNTIME, bool(default)),
+        "huawei": Runtime("ascend", ascend_runtime.PROGRAM, bool(default)),
     }
     return [runtime for vendor, runtime in known.items() if vendor in vendors]
 
@@ -58,49 +47,13 @@ def plan(cards: Mapping[str, Sequence[PlannedCard]], system: System, settings: N
     if vendors and not services:
         return [*parts, Part("engine", "no container runtime is installed, so no vendor's runtime is")]
     if "nvidia" in vendors:
-        parts.append(_toolkit(system, settings))
+        parts.append(toolkit.plan(system, settings))
     if "huawei" in vendors:
-        parts.append(_ascend(cards["huawei"], system, settings))
+        parts.append(ascend_runtime.plan(cards["huawei"], system, settings))
     return [
         *parts,
         *(_configuration(each, runtimes(vendors, settings), system, settings) for each in services if vendors),
     ]
-
-
-def _toolkit(system: System, settings: NodeSettings) -> Part:
-    asked = upstream(settings["container_runtime_nvidia_version"] or "")
-    packages = platforms.filled(settings["container_runtime_nvidia_packages"], system) or list(_TOOLKIT)
-    have = [upstream(system["packages"][name]["version"]) if name in system["packages"] else None for name in packages]
-    if all(starts_with(version, asked) for version in have) and "toolkit" not in system["unfinished"]:
-        return Part("toolkit", f"keep {have[0]}", verified=True)
-    platforms.require(system, platforms.GPU_SYSTEMS, "NVIDIA's container toolkit")
-    return Part(
-        "toolkit",
-        f"install the container toolkit {asked}".strip(),
-        repositories=repositories.needed("toolkit", system, settings),
-        packages=packages,
-        version=asked,
-        family=packages,
-        hold=bool(asked),
-        disrupts=any(have),  # its package reloads systemd, which takes the cards from containers of the old hook
-        verified=True,
-    )
-
-
-def _ascend(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
-    have = system["ascend"]["runtime"]
-    file = run_files.fitting(
-        settings["container_runtime_ascend_files"], "runtime", ascend.family_of(cards), system["arch"]
-    )
-    if not (file or have):
-        raise FleetError(
-            f"container_runtime_ascend_files has no Ascend-docker-runtime for {system['arch']}. "
-            "Add its path and sha256."
-        )
-    if not file or file["version"] == have:
-        return Part("ascend_runtime", f"keep {have}")
-    installer: Installer = {**file, "flags": ["--upgrade" if have else "--install"]}
-    return Part("ascend_runtime", f"install Ascend Docker Runtime {file['version']}", installers=[installer])
 
 
 def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: System, settings: NodeSettings) -> Part:

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..._errors import FleetError
-from ..records import RuntimeService
 from . import toml_text
+from .records import RuntimeService
 from .toml_text import KeyPath
 
 Files = dict[str, "str | None"]

@@ -12,8 +12,9 @@ from ..configs import text_of, write
 from ..journal import Journal
 from ..part import Part
 from ..programs import attempt, run, unit
-from ..records import NodeSettings, RuntimeName, RuntimeService
+from ..records import NodeSettings
 from . import runtime_configs, toml_text
+from .records import RuntimeName, RuntimeService
 from .runtime_configs import Runtime
 
 UNITS: dict[RuntimeName, list[str]] = {

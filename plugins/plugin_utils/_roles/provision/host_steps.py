@@ -22,6 +22,7 @@ from ..._run import cluster
 from ..._run.remote import succeeded
 from ..._run.step import Step
 from ..._run.table import TaskResult
+from ..._runtime import toml_library
 from . import settings
 from .records import Host, Run, pods_of
 
@@ -41,7 +42,9 @@ def _on_node(step: Step, host: Host, name: Literal["fetch", "recover"], sent: st
 
 
 def _on_node(step: Step, host: Host, name: StepName, sent: str | None = None) -> StepResult:
-    options: StepOptions = {"step": name, "settings": settings.for_node(step.settings, host.goes_out), "sent": sent}
+    chosen = settings.for_node(step.settings, host.goes_out)
+    libraries = toml_library() if "container_runtime" in chosen["roles"] else None
+    options: StepOptions = {"step": name, "settings": chosen, "sent": sent, "libraries": libraries}
     return cast("StepResult", succeeded(step.remote.call("_provision_node", dict(options))))
 
 

@@ -15,7 +15,7 @@ from .part import Part
 from .programs import attempt, run, unit
 from .records import Installer, NodeSettings, System
 from .runtimes import container_runtime, services
-from .system import ascend, has_user
+from .system import ascend_versions, has_user
 from .vendors import ascend, toolkit
 
 _CDI_FILE = "/var/run/cdi/nvidia.yaml"

@@ -11,6 +11,7 @@ from tests.lab.bare_host import DEBIAN, bare_host
 from tests.lab.provisioning import finished, role, succeeded
 from tests.lab.repositories import debian_mirror
 from tests.lab.sim import driver_packages, machines
+from tests.lab.sim.ascend_installers import ascend_installer
 
 CONFIG, DAEMON = "/etc/containerd/config.toml", "/etc/docker/daemon.json"
 OWN = """# Ours. Do not lose this line.
@@ -105,7 +106,7 @@ def test_docker_takes_ascends_runtime_and_keeps_its_settings(fleet, engine_host,
     files = {DAEMON: json.dumps(own), CONFIG: 'disabled_plugins = ["cri"]\n'}
     driver = {f"/usr/local/Ascend/{kind}/version.info": "Version=25.2.0" for kind in ("driver", "firmware")}
     with engine_host(machines.ascend_duo(), "docker.io", files, driver) as host:
-        package = driver_packages.ascend_installer(tmp_path, "Ascend-docker-runtime_7.1.RC1_linux-x86_64.run")
+        package = ascend_installer(tmp_path, "Ascend-docker-runtime_7.1.RC1_linux-x86_64.run")
         settings = {"provision_restart_engine": True, "container_runtime_ascend_files": [package]}
         finished(role(fleet, "container_runtime", **settings))
         shown = json.loads(host.sh("/usr/bin/docker info --format '{{json .}}'"))

@@ -14,6 +14,12 @@ from tests.lab.sim import driver_packages, machines
 
 pytestmark = pytest.mark.without_cluster
 
+# dnf under the name yum takes the same commands, which is as near to yum as this machine gets.
+ASKING = """
+    from provision.packages import dnf, yum
+    print(*(tool.offers(name) for tool in (dnf, yum) for name in ("dkms", "kernel-devel-0")))
+"""
+
 
 @pytest.mark.driver_build
 def test_debians_driver_is_built_for_another_kernel_and_removed(fleet):
@@ -46,6 +52,7 @@ def test_debians_driver_is_built_for_another_kernel_and_removed(fleet):
 def test_dnf_follows_the_stream_and_locks_the_version(fleet, tmp_path):
     streams = driver_packages.nvidia_for_rhel()
     own = [driver_packages.distribution()[0], repositories.Package("python3-dnf-plugin-versionlock", "1-1")]
+    own += driver_packages.cuda_tools("libnccl")
     nvidia = repositories.rpm_repository(fleet.folder / "nvidia", [*own, *itertools.chain(*streams.values())], streams)
     mirror = repositories.debian_mirror("dnf", "dnf", "dnf-plugins-core")
     with bare_host(fleet, "node", machines.h100(2), ROCKY, [f"{mirror} bookworm main"]) as host:
@@ -57,7 +64,7 @@ def test_dnf_follows_the_stream_and_locks_the_version(fleet, tmp_path):
             "/etc/dnf/plugins/versionlock.conf", "[main]\nenabled=1\nlocklist=/etc/dnf/plugins/versionlock.list\n"
         )
         host.write("/etc/dnf/plugins/versionlock.list", "")
-        host.sh("mkdir -p /etc/yum.repos.d")
+        host.sh("mkdir -p /etc/yum.repos.d; ln -sf dnf /usr/bin/yum")
         fleet.hosts["node"]["provision_repositories"] = {
             "nvidia": {"url": nvidia.as_uri(), "key": "unsigned"},
             "epel": {"url": "none"},
@@ -68,6 +75,22 @@ def test_dnf_follows_the_stream_and_locks_the_version(fleet, tmp_path):
 
         def packages():
             return sorted(in_host("rpm -qa '*nvidia*' --qf '%{NAME}=%{VERSION} '").split())
+
+        broken = {"nvidia": {"url": "http://127.0.0.1:9/cuda", "key": "unsigned"}, "epel": {"url": "none"}}
+        refused = role(fleet, "driver", provision_repositories=broken)
+        assert "Failed to download metadata for repo 'accel-fleet-nvidia'" in refused.output, refused.output
+        assert host.sh("ls /etc/yum.repos.d") == ""
+
+        # As an earlier release left it. Of RHEL 9.5's folder, this mirror has only the major version's.
+        host.write("/etc/yum.repos.d/accel-fleet-nvidia.repo", "[accel-fleet-nvidia]\nbaseurl=http://127.0.0.1:9/\n")
+        host.write("/etc/yum.repos.d/own.repo", f"[own]\nbaseurl={nvidia.as_uri()}/.\nincludepkgs=dkms\ngpgcheck=0\n")
+        assert host.python(ASKING).split() == ["True", "False", "True", "False"]
+        host.write("/etc/yum.repos.d/own.repo", "[own]\nbaseurl=http://127.0.0.1:9/own\n")
+        with pytest.raises(RuntimeError, match="Failed to download metadata for repo 'own'"):
+            host.python(ASKING)
+        host.path("/etc/yum.repos.d/own.repo").unlink()
+        (fleet.folder / "el9").symlink_to(nvidia)
+        fleet.hosts["node"]["provision_repositories"]["nvidia"]["url"] = f"{fleet.folder.as_uri()}/el{{release}}"
 
         finished(role(fleet, "driver", driver_nvidia_version="580.95.05"))
         names = ["kmod-nvidia-open-dkms", "libnvidia-nscq", "nvidia-driver-cuda", "nvidia-fabricmanager"]
@@ -80,6 +103,11 @@ def test_dnf_follows_the_stream_and_locks_the_version(fleet, tmp_path):
         finished(role(fleet, "driver", driver_nvidia_version="570", provision_reboot=True))
         names = ["kmod-nvidia-open-dkms", "libnvidia-nscq-570", "nvidia-driver-cuda", "nvidia-fabric-manager"]
         assert packages() == [f"{name}=570.195.03" for name in names]
+
+        finished(role(fleet, "burnin_tools", burnin_tools_install=["nccl", "cublas"]))
+        assert in_host("rpm -q libnccl --qf '%{VERSION}-%{RELEASE}'") == "2.27.7-1+cuda12.9"
+        (fleet.folder / "el9").unlink()
+        in_host("dnf makecache --refresh")  # the administrator's dnf outlives the mirror
 
         succeeded(role(fleet, "driver", driver_state="absent"))
         locks = in_host("dnf --quiet versionlock list")

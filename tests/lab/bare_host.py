@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import pickle
+import shlex
 import sys
+import textwrap
 from contextlib import contextmanager
 
 from . import tools
@@ -57,6 +59,13 @@ class BareHost:
         self.host.run("chmod", "o+x", *CHECKOUT.parents, *self.node.folder.parents)
         self.write(f"/etc/sudoers.d/{name}", f"{name} ALL=(ALL) NOPASSWD: ALL\n")
         self.write("/etc/hosts", f"127.0.0.1 localhost {self.sh('hostname')}")
+
+    def python(self, code):
+        """Runs our provisioning code in the host, without Ansible. Its folder is imported as `provision`."""
+        name = "ansible_collections.accel.fleet.plugins.module_utils._provision"
+        start = f"import sys; sys.path.insert(0, {str(tools.collections_path())!r})\n"
+        code = start + textwrap.dedent(code).replace("from provision", f"from {name}")
+        return self.sh(f"HOME={self.node.home} {sys.executable} -c {shlex.quote(code)}")
 
     def log(self):
         """What the stand-ins were asked to do since the last look."""

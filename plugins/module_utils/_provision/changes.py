@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import FleetError
-from . import configs
+from . import configs, hccn, planning, tool_files
 from .journal import Journal
 from .packages import managers
 from .part import Part
-from .programs import attempt, run, unit
+from .programs import attempt, run, succeeded, unit
 from .records import Installer, NodeSettings, System
 from .runtimes import container_runtime, services
 from .system import ascend_versions, has_user
-from .vendors import ascend, toolkit
+from .vendors import ascend, ascend_ports, run_files, toolkit
 
 _CDI_FILE = "/var/run/cdi/nvidia.yaml"
 
@@ -29,25 +29,53 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def fetch(part: Part, system: System, journal: Journal, sent: str | None) -> None:
-    managers.fetch(part, managers.manager(system))
-    for file in part.installers:
-        journal.files.mkdir(mode=0o750, exist_ok=True)
-        path = Path(shutil.copyfile(Path(sent or "", file["name"]), journal.files / file["name"]))
+def receive(parts: Sequence[Part], journal: Journal, sent: str) -> None:
+    """Keep what the controller has sent, as Ansible removes its folder after this step."""
+    archives = {each.archive for part in parts for each in part.repositories if each.folder}
+    journal.files.mkdir(mode=0o750, exist_ok=True)
+    for name in {*archives, *(file["name"] for part in parts for file in part.sent)}:
+        shutil.copyfile(Path(sent, name), journal.files / name)
+        Path(sent, name).unlink()
+
+
+def fetch(part: Part, system: System, journal: Journal) -> None:
+    for file in part.sent:
+        path = journal.files / file["name"]
         if sha256(path) != file["sha256"]:
             path.unlink()
             raise FleetError(f"{file['name']} arrived with another SHA-256. Check the disks, and run again.")
         path.chmod(0o750)
+    managers.fetch(part, managers.manager(system), journal.files)
 
 
 def carry_out(part: Part, system: System, settings: NodeSettings, vendors: Sequence[str], journal: Journal) -> None:
+    if planning.role_of(part.name) == "burnin_tools":  # a missing tool is no reason to keep a node out of service
+        _install_tools(part, system, journal)
+        return
     journal.mark("unfinished", part.name, True)
     if part.name in services.UNITS:
         service = next(each for each in system["runtime_services"] if each["name"] == part.name)
         services.change(part, service, container_runtime.runtimes(vendors, settings), settings, journal)
+    elif part.name == ascend_ports.NAME:
+        hccn.change(part.commands)
     else:
         _install(part, system, settings, journal)
     journal.mark("unfinished", part.name, False)
+
+
+def _install_tools(part: Part, system: System, journal: Journal) -> None:
+    try:
+        if part.installs:
+            managers.install_borrowing(part, managers.manager(system), journal.files)
+    except FleetError as error:
+        raise FleetError(
+            f"{error} To leave a tool out, set burnin_tools_install. To name its packages, set burnin_tools_packages."
+        ) from error
+    if part.tool_files:
+        tool_files.install(part, system, journal)
+    for command in part.commands:
+        run(*command)
+    _start(part)
 
 
 def _install(part: Part, system: System, settings: NodeSettings, journal: Journal) -> None:
@@ -58,11 +86,11 @@ def _install(part: Part, system: System, settings: NodeSettings, journal: Journa
     if any(path.startswith("/etc/systemd/") for path in changed):  # a reload can take cards from running containers
         attempt("systemctl", "daemon-reload")
     for file in part.installers:
-        _run_installer(file, system, journal)
+        _run_installer(file, system, settings, journal)
     for command in part.commands:
         run(*command)
     if settings["driver_state"] == "absent":
-        managers.manager(system).forget(part.name)
+        managers.forget(part.name, managers.manager(system))
         journal.forget(part.name)
     _start(part)
 
@@ -91,7 +119,7 @@ def _start(part: Part) -> None:
             attempt("systemctl", "restart" if part.packages else "start", name, seconds=600)
 
 
-def _run_installer(file: Installer, system: System, journal: Journal) -> None:
+def _run_installer(file: Installer, system: System, settings: NodeSettings, journal: Journal) -> None:
     kind, docker = file["kind"], "/etc/docker/daemon.json"
     if kind in ("driver", "firmware"):
         journal.record("ascend", {"changed_in_boot": system["boot_id"]})
@@ -101,7 +129,12 @@ def _run_installer(file: Installer, system: System, journal: Journal) -> None:
     # Ascend's installer edits Docker's file, whichever container runtime there is. Each has its own part.
     before = configs.text_of(docker)
     try:
-        run(str(journal.files / file["name"]), *file["flags"], codes=(0, 2))
+        # The runtime's installer has no flag for its licence, and asks again and again until it reads Y or N.
+        answer = "Y\n" if settings["provision_accept_ascend_licence"] else "N\n"
+        done = attempt(str(journal.files / file["name"]), *file["flags"], answer=answer if kind == "runtime" else "")
+        if "declined EULA" in done.output:
+            run_files.require_licence(file, settings)
+        succeeded(done, file["name"], codes=(0, 2))
     finally:
         if kind == "runtime":
             configs.write(docker, before)

@@ -22,7 +22,6 @@ from .records import NodeSettings
 from .vendors import nvidia
 
 _CLAIM, _AGENT = "provisioning", "agent"
-_SERVICES = ("nvidia-dcgm", nvidia.FABRIC, nvidia.PERSISTENCE)
 _DEVICE = re.compile(r"/dev/(nvidia[0-9]+|nvidia-uvm|davinci[0-9]+|kfd)")
 _MONITORS = re.compile(
     r"nvidia-persistenced|nv-fabricmanager|nv-hostengine|nvidia-imex|dcgm-exporter|npu-exporter|device-plugin"
@@ -96,7 +95,7 @@ class Maintenance:
         if self._home.settings.exists() and state.is_locked(self._home.lock):
             self._journal.mark("stopped", _AGENT, True)
             service.for_node(self._home, self._root).stop()
-        for name in _SERVICES:
+        for name in nvidia.UNITS:
             if unit(name)["active"]:
                 self._journal.mark("stopped", name, True)
                 attempt("systemctl", "stop", name, seconds=300)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .packages.repositories import Repository
-from .records import Installer, PrintedPart
+from .records import Installer, PrintedPart, SentFile
 
 
 class Part(NamedTuple):
@@ -15,10 +15,14 @@ class Part(NamedTuple):
     name: str
     summary: str
     repositories: Sequence[Repository] = ()
-    components: Sequence[str] = ()  # of Debian's own archive
+    is_borrowing: bool = False  # whether its repositories are taken away again, once it is installed
+    preferred: str | None = None  # the origin whose packages win over the distribution's
+    suite: str = ""  # Debian's own
+    components: Sequence[str] = ()  # to add to that suite
     stream: str | None = None  # dnf's
     tools: Sequence[str] = ()  # packages of any version
     packages: Sequence[str] = ()  # packages that all have one version
+    optional: Sequence[str] = ()  # left out if the repositories lack them, or lack that version
     version: str = ""  # that version, or how it starts
     family: Sequence[str] = ()  # patterns of the packages that move along with them
     replaces: Sequence[str] = ()
@@ -26,6 +30,7 @@ class Part(NamedTuple):
     hold: bool = False
     files: Mapping[str, str | None] = {}  # None removes one
     installers: Sequence[Installer] = ()
+    tool_files: Sequence[SentFile] = ()
     commands: Sequence[Sequence[str]] = ()
     restart: str | None = None  # a container runtime's unit
     modules: Sequence[str] = ()
@@ -38,16 +43,27 @@ class Part(NamedTuple):
     verified: bool = False  # whether the vendor's cards must then be ready
 
     @property
+    def installs(self) -> bool:
+        """Return whether it takes packages from repositories."""
+        return bool(self.tools or self.packages or self.optional)
+
+    @property
     def has_work(self) -> bool:
-        changes_packages = self.tools or self.packages or self.remove or self.hold
-        return bool(changes_packages or self.files or self.installers or self.commands or self.restart or self.services)
+        changes_packages = self.installs or self.remove or self.hold
+        return bool(changes_packages or self.files or self.sent or self.commands or self.restart or self.services)
+
+    @property
+    def sent(self) -> list[SentFile]:
+        return [*self.installers, *self.tool_files]
 
     def printed(self) -> PrintedPart:
         """Return the fields that are set, as the plan shows them."""
         shown: PrintedPart = {
             "summary": self.summary,
-            "repositories": [f"{each.url} (key: {each.key})" for each in self.repositories],
-            "packages": [*self.tools, *self.packages],
+            "repositories": [
+                f"{each.folder or each.url} (key: {each.key or 'unsigned'})" for each in self.repositories
+            ],
+            "packages": [*self.tools, *self.packages, *self.optional, *(each["name"] for each in self.tool_files)],
             "files": list(self.files),
             "installers": [" ".join([each["name"], *each["flags"]]) for each in self.installers],
             "commands": [" ".join(command) for command in self.commands],

@@ -8,18 +8,28 @@ from .._errors import FleetError
 from .._hardware import catalog
 from .._hardware.records import Pci
 from .._records import Facts
+from .packages import repositories
 from .packages.versions import starts_with
 from .part import Part
 from .records import NodeSettings, PlannedCard, Role, System, UnfinishedRun
 from .runtimes import container_runtime
-from .vendors import amd, ascend, nvidia
+from .vendors import amd, ascend, ascend_ports, burnin_tools, nvidia
 
 _PLANNERS = {"nvidia": nvidia.plan, "huawei": ascend.plan, "amd": amd.plan}
 DRIVERS = {"nvidia": "nvidia", "ascend": "huawei", "amd": "amd"}  # the vendor of each part
 
 
 def role_of(name: str) -> Role:
-    return "driver" if name in DRIVERS else "container_runtime"
+    if name in (burnin_tools.PACKAGES, burnin_tools.FILES):
+        return "burnin_tools"
+    return "driver" if name in (*DRIVERS, ascend_ports.NAME) else "container_runtime"
+
+
+def waits_for_driver(part: Part) -> bool:
+    """Return whether the part's work could not be done before the driver ran: the chips' addresses, or DCGM's start."""
+    return part.has_work and (
+        part.name == ascend_ports.NAME or (part.name == burnin_tools.PACKAGES and not part.installs)
+    )
 
 
 def left_by_earlier_runs(run: UnfinishedRun, parts: Sequence[Part], roles: Sequence[Role]) -> list[str]:
@@ -59,9 +69,20 @@ def plan(facts: Facts, system: System, settings: NodeSettings) -> list[Part]:
         parts.append(Part("nvidia", "the GPU Operator manages the driver"))
     if "driver" in settings["roles"]:
         parts += [_PLANNERS[vendor](its_cards, system, settings) for vendor, its_cards in cards.items()]
-    if "container_runtime" in settings["roles"] and settings["driver_state"] == "present":
+    drivers = {part.name: part for part in parts}
+    if settings["driver_state"] == "absent":
+        return parts
+    if "ascend" in drivers and settings["driver_ascend_ports"]:
+        parts.append(ascend_ports.plan(drivers["ascend"], system, settings))
+    if "container_runtime" in settings["roles"]:
         parts += container_runtime.plan(cards, system, settings)
-    return parts
+    if "burnin_tools" in settings["roles"]:
+        parts += burnin_tools.plan(cards, drivers["nvidia"].wanted if "nvidia" in drivers else None, system, settings)
+    own = repositories.needed("distribution", system, settings)
+    return [
+        part._replace(repositories=[*part.repositories, *own]) if own and (part.installs or part.tool_files) else part
+        for part in parts
+    ]
 
 
 def faults(parts: Sequence[Part], facts: Facts) -> list[str]:

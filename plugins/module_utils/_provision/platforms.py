@@ -1,47 +1,65 @@
-"""The operating systems that can be provisioned, and what building a module takes on them. Pure."""
+"""Which systems a vendor serves, and what building a module takes on them. Pure."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from .._errors import FleetError
 from .records import Distribution, NodeSettings, System
+from .systems import ROWS, row
 
-GPU_SYSTEMS = ("ubuntu2204", "ubuntu2404", "debian12", "rhel9")
-ASCEND_SYSTEMS = ("ubuntu2004", "ubuntu2204", "ubuntu2404", "openeuler22", "openeuler24")
-
-
-def name_of(release: Mapping[str, str]) -> str:
-    """Return the system's name from os-release, as NVIDIA names its repositories."""
-    name, version = release.get("ID", "linux").lower(), release.get("VERSION_ID", "")
-    if name == "ubuntu":
-        return name + version.replace(".", "")
-    return ("rhel" if name in ("rocky", "almalinux", "centos", "ol") else name) + version.partition(".")[0]
+NVIDIA_SYSTEMS = tuple(name for name, each in ROWS.items() if each.has_nvidia)
+AMD_SYSTEMS = tuple(name for name, each in ROWS.items() if each.amd)
+ASCEND_SYSTEMS = tuple(name for name, each in ROWS.items() if each.has_ascend)
 
 
 def uses_apt(system: Distribution) -> bool:
-    return system["os"].startswith(("ubuntu", "debian"))
+    return system["manager"] == "apt"
 
 
 def require(
     system: System, systems: Collection[str], what: str, architectures: Collection[str] = ("x86_64", "aarch64")
 ) -> None:
-    if system["os"] not in systems or system["arch"] not in architectures:
+    if system["arch"] not in architectures:
+        raise FleetError(f"{what} cannot be installed for {system['arch']}, only for {' or '.join(architectures)}.")
+    if system["os"] not in systems:
         raise FleetError(
-            f"{what} cannot be installed on {system['os']} for {system['arch']}. Use one of {', '.join(systems)} for "
-            f"{' or '.join(architectures)}, or install it yourself: one that works is kept."
+            f"{what} cannot be installed on {system['os']}. If that system is built from one of {', '.join(systems)}, "
+            "set provision_system to that name. Otherwise install it yourself: one that works is kept."
         )
+    if not system["manager"]:
+        raise FleetError(f"The node lacks the package manager of {system['os']}. Correct provision_system.")
+
+
+def require_versions(system: System, what: str) -> None:
+    """Refuse a node on which a version could not be chosen and held."""
+    if system["manager"] not in ("apt", "dnf"):
+        raise FleetError(f"{what} can be installed only with apt or dnf. Install it yourself: one that works is kept.")
 
 
 def filled(names: Collection[str], system: System, branch: object = "") -> list[str]:
     return [name.format(branch=branch, kernel=system["kernel"]) for name in names]
 
 
-def header_packages(system: System, settings: NodeSettings) -> list[str]:
+def _kernel_package(system: System) -> tuple[str, str]:
+    """Return the name and the version of the kernel's RPM."""
     kernel = system["kernel"]
-    rpm = f"kernel-64k-devel-{kernel.removesuffix('+64k')}" if kernel.endswith("+64k") else f"kernel-devel-{kernel}"
-    return filled(settings["driver_headers"], system) or [f"linux-headers-{kernel}" if uses_apt(system) else rpm]
+    if system["os"] == "amzn2023" and not kernel.startswith("6.1."):
+        return f"kernel{'.'.join(kernel.split('.')[:2])}", kernel
+    name = "kernel-uek" if "uek" in kernel else "kernel"
+    return (name + ("64k" if "uek" in kernel else "-64k"), kernel[:-4]) if kernel.endswith("+64k") else (name, kernel)
+
+
+def header_packages(system: System, settings: NodeSettings) -> list[str]:
+    usual = f"linux-headers-{system['kernel']}" if uses_apt(system) else "-devel-".join(_kernel_package(system))
+    return filled(settings["driver_headers"], system) or [usual]
+
+
+def dkms(system: System) -> list[str]:
+    """Return DKMS, and what the modules that it builds need besides the headers."""
+    drm = ["-modules-extra-".join(_kernel_package(system))] if system["os"] == "amzn2023" else []
+    return ["dkms", *row(system).build_tools, *drm]
 
 
 def headers(system: System, settings: NodeSettings, dkms_signs: bool = True) -> list[str]:

@@ -7,10 +7,13 @@ from typing import Literal, NamedTuple, TypedDict
 from .._records import BurninFact, CardState, Driver, Service
 from .runtimes.records import RuntimeName, RuntimeService
 
-Role = Literal["driver", "container_runtime"]
+Role = Literal["driver", "container_runtime", "burnin_tools"]
 Drain = Literal["none", "wait", "kubectl", "slurm"]
-RunFileKind = Literal["driver", "firmware", "toolbox", "runtime"]
-RepositoryField = Literal["url", "key"]
+RunFileKind = Literal["driver", "firmware", "cann", "kernels", "toolbox", "runtime"]
+Tool = Literal["dcgm", "cublas", "nccl", "perftest", "rvs"]
+PortKey = Literal["address", "netmask", "gateway", "detect"]
+PackageManager = Literal["apt", "dnf", "yum"]
+RepositoryField = Literal["url", "key", "folder"]
 StepName = Literal["plan", "fetch", "change", "verify", "recover", "end"]
 
 
@@ -18,24 +21,47 @@ StepName = Literal["plan", "fetch", "change", "verify", "recover", "end"]
 
 
 class ListedFile(TypedDict):
-    """One of Huawei's `.run` files, as a variable lists it."""
+    """A file to send to nodes, as a variable lists it."""
 
     path: str  # on the controller
     sha256: str
 
 
-class RunFile(ListedFile):
-    """The same, with what its name says."""
+class SentFile(ListedFile):
+    """The same, with its name, and the architecture in that name."""
 
     name: str
+    arch: str | None
+
+
+class RunFile(SentFile):
+    """One of Huawei's `.run` files."""
+
     kind: RunFileKind
     version: str
     family: str | None
-    arch: str | None
 
 
 class Installer(RunFile):
     flags: list[str]
+
+
+class ChipPort(TypedDict):
+    """The RoCE settings of an Ascend chip."""
+
+    address: str | None
+    netmask: str | None
+    gateway: str | None
+    detect: str | None
+
+
+class ListedPort(ChipPort):
+    chip: int  # its physical id
+
+
+class PortState(TypedDict):
+    live: ChipPort
+    stored: ChipPort  # for the next boot
 
 
 class Variables(TypedDict):
@@ -49,9 +75,11 @@ class Variables(TypedDict):
     driver_nvidia_source: Literal["auto", "nvidia", "distribution"]
     driver_nvidia_modules: Literal["auto", "open", "proprietary"]
     driver_nvidia_signed: bool
+    driver_nvidia_imex: bool | Literal["auto"]
     driver_nvidia_packages: list[str]
     driver_nvidia_fabric_packages: list[str]
     driver_ascend_files: list[RunFile]
+    driver_ascend_ports: list[ListedPort]
     driver_amd_version: str | None
     driver_amd_packages: list[str]
     container_runtime_engines: list[RuntimeName | Literal["auto"]]
@@ -61,6 +89,12 @@ class Variables(TypedDict):
     container_runtime_ascend_files: list[RunFile]
     container_runtime_containerd_config: str | None
     container_runtime_docker_config: str | None
+    burnin_tools_install: list[Tool]
+    burnin_tools_packages: dict[Tool, list[str]]
+    burnin_tools_files: list[SentFile]
+    burnin_tools_rocm_version: str
+    provision_system: str | None
+    provision_accept_ascend_licence: bool
     provision_drain: Drain
     provision_drain_timeout: int  # in seconds
     provision_drain_arguments: list[str]
@@ -111,7 +145,7 @@ class UnfinishedRun(TypedDict, total=False):
 class InstalledPart(TypedDict, total=False):
     """An entry of `parts` in installed.json."""
 
-    # A driver from packages
+    # A driver from packages. Each of burnin_tools_files has `added` too, under its SHA-256.
     source: str
     before: list[str] | None  # the node's packages, until the installation has ended
     added: list[str]
@@ -120,6 +154,8 @@ class InstalledPart(TypedDict, total=False):
     # The entry `run_files`: the version of each kind
     driver: str
     firmware: str
+    cann: str
+    kernels: str
     toolbox: str
     runtime: str
 
@@ -163,6 +199,7 @@ class LoadedModules(TypedDict):
 class Distribution(TypedDict):
     os: str
     release: str
+    manager: PackageManager | None
 
 
 class System(Distribution):
@@ -194,6 +231,8 @@ class System(Distribution):
     files: dict[str, str | None]
     units: dict[str, Unit]
     ascend: dict[RunFileKind, str | None]  # versions
+    chip_ports: dict[int, PortState] | None  # None until the driver runs
+    tool_files: list[str]  # the SHA-256 of each that is installed
     runtime_services: list[RuntimeService]
 
 
@@ -241,7 +280,8 @@ class PlanResult(StepResult, Progress):
     workloads: list[str]
     is_unfinished: bool
     was_out: bool  # of service, from an earlier run
-    files: list[Installer]
+    files: list[SentFile]
+    folders: dict[str, str]  # on the controller, by the name of the archive that carries each
     has_kubelet: bool
     hostname: str
 

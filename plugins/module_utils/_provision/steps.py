@@ -99,7 +99,10 @@ class _Node:
 
     def plan(self) -> PlanResult:
         parts = self._parts()
-        if any(part.tools for part in parts) and not self._system["has_headers"]:
+        repositories = [each for part in parts if part.has_work for each in part.repositories]
+        # A repository that is yet to be added may have the headers. If not, the download fails, before any drain.
+        can_ask = all(each.name != "distribution" for each in repositories)
+        if any(part.tools for part in parts) and can_ask and not self._system["has_headers"]:
             needed = {name for part in parts for name in part.tools}
             headers = needed.intersection(platforms.header_packages(self._system, self._settings))
             if not all(map(managers.manager(self._system).offers, headers)):
@@ -117,16 +120,19 @@ class _Node:
             # Until its reboot, all that is left to do for a node is to get its agent back.
             "is_unfinished": self._maintenance.has_stopped_agent if progress["reboot"] else bool(self._journal.run),
             "was_out": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
-            "files": [file for part in parts for file in part.installers],
+            "files": [file for part in parts for file in part.sent],
+            "folders": {each.archive: each.folder for each in repositories if each.folder},
             "has_kubelet": Path(self._settings["provision_root"], "var/lib/kubelet/pods").is_dir(),
             "hostname": self._facts["host"]["hostname"],
         }
 
     def fetch(self) -> StepResult:
         parts, run = self._parts(), self._journal.run
-        for part in parts:
-            if part.has_work:
-                changes.fetch(part, self._system, self._journal, self._sent)
+        work = [part for part in parts if part.has_work]
+        if self._sent:
+            changes.receive(work, self._journal, self._sent)
+        for part in work:
+            changes.fetch(part, self._system, self._journal)
         # Before the Node is cordoned, so that a later run knows to check it.
         roles = {planning.role_of(part.name) for part in parts if part.disrupts or part.reboot}
         self._journal.note(
@@ -135,7 +141,7 @@ class _Node:
                 "closed_for": sorted({*run.get("closed_for", ()), *(roles if self._settings["goes_out"] else ())}),
             }
         )
-        return {"changed": any(part.has_work for part in parts)}
+        return {"changed": bool(work)}
 
     def change(self) -> ChangeResult:
         if self._settings["goes_out"]:
@@ -170,13 +176,18 @@ class _Node:
         self._maintenance.restart_stopped(driver_works=not any(part.reboot for part in parts))
         # Cards and the fabric manager take a while after a boot.
         give_up = time.monotonic() + min(_START_S, 2 * self._settings["provision_timeout"])
-        while (faults := self._faults(parts := self._parts())) and time.monotonic() < give_up:
+        changed = False
+        while True:
+            parts = self._parts()
+            if not changed and (changed := self._catch_up(parts)):
+                parts = self._parts()
+            if not (faults := self._faults(parts)) or time.monotonic() > give_up:
+                break
             time.sleep(_POLL_S)
             self._facts = self._read_facts()
         progress: Progress = {**self._progress(parts), "faults": faults}
         has_toolkit = any(part.name == "toolkit" and part.verified for part in parts)
         is_stale = has_toolkit and self._journal.run.get("has_changed") and "nvidia" in self._facts["drivers"]
-        changed = False
         if not (faults or progress["reboot"]) and (is_stale or self._lacks_cdi(parts)):
             changes.refresh_cdi()
             progress["faults"] = [] if changes.lists_cdi_cards() else ["`nvidia-ctk cdi list` shows no card."]
@@ -194,6 +205,14 @@ class _Node:
             "burnin": status.burnin,
             "service": status.service,
         }
+
+    def _catch_up(self, parts: list[Part]) -> bool:
+        """Do what had to wait for a new driver to run. Return whether there was anything."""
+        waiting = [part for part in parts if planning.waits_for_driver(part)]
+        allowed = [part for part in waiting if self._settings["goes_out"] or not part.disrupts]
+        for part in allowed:
+            changes.carry_out(part, self._system, self._settings, [], self._journal)
+        return bool(allowed)
 
     def _faults(self, parts: list[Part]) -> list[str]:
         undone = [

@@ -10,11 +10,11 @@ from pathlib import Path
 from .._hardware.text import read
 from .._node import machine
 from .._records import Facts
-from . import platforms
+from . import hccn, systems, tool_files
 from .journal import Journal
 from .packages import managers
 from .programs import attempt, find, unit
-from .records import Distribution, LoadedModules, NodeSettings, RunFileKind, System
+from .records import Distribution, LoadedModules, NodeSettings, PackageManager, PortState, RunFileKind, System
 from .runtimes import services
 from .vendors import ascend, ascend_runtime, nvidia
 
@@ -29,14 +29,28 @@ _ASCEND_INFO: dict[RunFileKind, tuple[str, str]] = {
     "runtime": ("Ascend-Docker-Runtime/ascend_docker_runtime_install.info", ascend_runtime.PROGRAM),
 }
 
+# The file and the key that have the version: from CANN 8.5 on, and before.
+_CANN_INFO: dict[RunFileKind, list[tuple[str, str]]] = {
+    "cann": [
+        ("cann/*-linux/ascend_toolkit_install.info", "version"),
+        ("ascend-toolkit/latest/*-linux/ascend_toolkit_install.info", "version"),
+    ],
+    "kernels": [
+        ("cann/*-linux/ascend_ops_install.info", "version"),
+        ("ascend-toolkit/latest/opp_kernel/version.info", "version_dir"),
+    ],
+}
+
 
 def observe(facts: Facts, settings: NodeSettings, journal: Journal) -> System:
     root, running = Path(settings["provision_root"]), facts["host"]["kernel"]
     release = dict(re.findall(r"(?m)^(\w+)=[\"']?([^\"'\n]*)", read(Path("/etc/os-release")) or ""))
     kernel = settings["driver_kernel"] or running
-    system: Distribution = {"os": platforms.name_of(release), "release": release.get("VERSION_ID", "")}
+    release = systems.as_release(settings["provision_system"]) if settings["provision_system"] else release
+    system: Distribution = {"os": systems.name_of(release), "release": release.get("VERSION_ID", ""), "manager": None}
+    system["manager"] = _manager(systems.row(system).family)
     tool, modules = managers.manager(system), Path("/lib/modules", kernel)
-    has_manager = find("dpkg-query" if platforms.uses_apt(system) else "rpm")
+    packages = tool.installed() if system["manager"] else {}
     secure_boot = any(_bytes(path)[-1:] == b"\1" for path in root.glob("sys/firmware/efi/efivars/SecureBoot-*"))
     return {
         **system,
@@ -46,7 +60,7 @@ def observe(facts: Facts, settings: NodeSettings, journal: Journal) -> System:
         "kernel": kernel,
         "running_kernel": running,
         "boot_id": machine.boot_id(root),
-        "packages": tool.installed() if has_manager else {},
+        "packages": packages,
         "repositories": tool.repositories(),
         "held": tool.held(),
         "record": journal.installed,
@@ -67,10 +81,32 @@ def observe(facts: Facts, settings: NodeSettings, journal: Journal) -> System:
         "operator_has_toolkit": Path("/usr/local/nvidia/toolkit").is_dir(),
         "has_nvlink5": any(b"SW_MNG" in _bytes(path) for path in root.glob("sys/class/infiniband/*/device/vpd")),
         "files": {path: read(Path(path)) for path in nvidia.FILES},
-        "units": {name: unit(name) for name in (nvidia.PERSISTENCE, nvidia.FABRIC)},
+        "units": {name: unit(name) for name in nvidia.UNITS},
         "ascend": ascend_versions(journal),
+        "chip_ports": _chip_ports(facts, settings),
+        "tool_files": tool_files.installed(settings["burnin_tools_files"], packages, journal),
         "runtime_services": services.observe(settings) if "container_runtime" in settings["roles"] else [],
     }
+
+
+def _manager(family: systems.Family | None) -> PackageManager | None:
+    """Kylin and UOS come in two editions under one name, one with apt and one with RPMs."""
+    candidates: dict[PackageManager, bool] = {
+        "apt": family != "rpm",
+        "dnf": family in ("rpm", None),
+        "yum": family in ("rpm", None),
+    }
+    return next(
+        (name for name, fits in candidates.items() if fits and find("apt-get" if name == "apt" else name)), None
+    )
+
+
+def _chip_ports(facts: Facts, settings: NodeSettings) -> dict[int, PortState] | None:
+    states = {card["state"] for card in facts["devices"] if card["vendor"] == "huawei"} - {"passthrough"}
+    is_asked = "driver" in settings["roles"] and settings["driver_state"] == "present"
+    if not (is_asked and states == {"ready"}):
+        return None
+    return hccn.observe(port["chip"] for port in settings["driver_ascend_ports"])
 
 
 def _operator_has_driver(root: Path) -> bool:
@@ -133,6 +169,10 @@ def ascend_versions(journal: Journal) -> dict[RunFileKind, str | None]:
         stated = re.search(r"(?im)^version=v?(\S+)", read(Path(ascend.HOME, info)) or "")
         ours = journal.installed.get("run_files", {}).get(kind, "unknown")
         found[kind] = (stated[1].lower() if stated else ours) if Path(ascend.HOME, proof).exists() else None
+    for kind, places in _CANN_INFO.items():
+        texts = ((read(path) or "", key) for pattern, key in places for path in Path(ascend.HOME).glob(pattern))
+        versions = (each.lower() for text, key in texts for each in re.findall(rf"(?m)^{key}=(\S+)", text))
+        found[kind] = next(versions, None)
     return found
 
 

@@ -9,8 +9,10 @@ driver_nvidia_version: ""
 driver_nvidia_source: auto
 driver_nvidia_modules: auto
 driver_nvidia_signed: false
+driver_nvidia_imex: auto
 driver_nvidia_packages: []
 driver_nvidia_fabric_packages: []
 driver_ascend_files: []
+driver_ascend_ports: []
 driver_amd_version: ""
 driver_amd_packages: []

@@ -18,7 +18,7 @@ argument_specs:
         description: PCI ids such as V(10de:2330) to plan for, on a machine that lacks the cards.
         type: raw
       driver_nvidia_version:
-        description: A branch or a whole version, which is then held. Without it a driver is kept, and a bare node gets 580.
+        description: A branch or a whole version, which is then held. Without it a driver is kept, and a bare node gets 580, or 595 on the newest systems.
         type: raw
       driver_nvidia_source:
         description: V(nvidia) or V(distribution). V(auto) stays with the installed driver's, else takes V(nvidia).
@@ -29,6 +29,9 @@ argument_specs:
       driver_nvidia_signed:
         description: Ubuntu's prebuilt, signed modules in place of DKMS, for Secure Boot.
         type: raw
+      driver_nvidia_imex:
+        description: Whether to install IMEX. V(auto) does on GB200 and GB300.
+        type: raw
       driver_nvidia_packages:
         description: Other names for the driver's packages, all of one version. They may contain C({branch}).
         type: raw
@@ -36,10 +39,13 @@ argument_specs:
         description: The same for the fabric manager.
         type: raw
       driver_ascend_files:
-        description: The C(path) on the controller and the C(sha256) of each driver, firmware and toolbox C(.run) file.
+        description: The C(path) on the controller and the C(sha256) of each driver, firmware, CANN and toolbox C(.run) file.
+        type: raw
+      driver_ascend_ports:
+        description: For each Ascend chip, its RoCE C(address) with the prefix's length, and its C(gateway) and C(detect) address.
         type: raw
       driver_amd_version:
-        description: The version of AMD's repository. Without it a driver that works is kept, and a bare node gets 30.20.1.
+        description: The version of AMD's repository. Without it a driver that works is kept, and a bare node gets 30.20.1, or 31.30 on Ubuntu 26.04.
         type: raw
       driver_amd_packages:
         description: Other names for C(amdgpu-dkms).

@@ -3,6 +3,9 @@
 
 provision_driver: true
 provision_container_runtime: true
+provision_burnin_tools: false
+provision_system: ""
+provision_accept_ascend_licence: false
 provision_batch_size: 2
 provision_max_failures: 0
 provision_drain: none

@@ -11,6 +11,15 @@ argument_specs:
       provision_container_runtime:
         description: Whether to do what the role C(container_runtime) does.
         type: raw
+      provision_burnin_tools:
+        description: Whether to do what the role C(burnin_tools) does.
+        type: raw
+      provision_system:
+        description: Treat the node as this system, such as V(rhel9) or V(ubuntu2204). By default C(/etc/os-release) decides.
+        type: raw
+      provision_accept_ascend_licence:
+        description: Whether you accept Huawei's licence for CANN and for Ascend Docker Runtime.
+        type: raw
       provision_batch_size:
         description: How many nodes are changed at a time, or a share such as V(10%).
         type: raw
@@ -39,7 +48,7 @@ argument_specs:
         description: Whether a container runtime may be restarted.
         type: raw
       provision_repositories:
-        description: Another C(url) or C(key) for V(nvidia), V(toolkit), V(amd) or V(epel).
+        description: A C(url), or a C(folder) on the controller, and a C(key) for V(nvidia), V(toolkit), V(amd), V(rocm), V(epel) or V(distribution).
         type: raw
       provision_slurm:
         description: Whether to drain and resume the node in Slurm. V(auto) does where it has C(scontrol).

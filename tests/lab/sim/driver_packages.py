@@ -1,14 +1,13 @@
-"""Stand-ins for the vendors' packages and installers, under their real names. A module is a file with its version."""
+"""Stand-ins for the vendors' packages, under their real names. A module is a file with its version."""
 
 from __future__ import annotations
 
-import hashlib
-
 from tests.lab.repositories import Package
+
+from .ascend_installers import LOG
 
 KERNEL = "6.8.0-52-generic"
 MODULES = f"/usr/lib/modules/{KERNEL}/updates/dkms"
-LOG = "/var/log/stand-ins"
 # As a power cut would, while dpkg is at work.
 _CUT = """[ -e /run/cut ] || exit 0
 rm /run/cut; apt=$(cut -d' ' -f4 /proc/$PPID/stat); kill -9 $(cut -d' ' -f4 /proc/$apt/stat) $apt $PPID"""
@@ -41,7 +40,7 @@ def distribution():
     return [
         Package("dkms", "3.0-1", {"/usr/sbin/dkms": f'#!/bin/sh\necho dkms "$@" >> {LOG}\n'}),
         Package(f"linux-headers-{KERNEL}", "1.0-1", {f"/usr/lib/modules/{KERNEL}/build/Makefile": ""}),
-        *(Package(name, "1.0-1") for name in (f"linux-modules-extra-{KERNEL}", "net-tools")),
+        *(Package(name, "1.0-1") for name in (f"linux-modules-extra-{KERNEL}", "net-tools", "perftest", "python3-pip")),
     ]
 
 
@@ -89,28 +88,14 @@ def toolkit():
     ]
 
 
-_ASCEND = {
-    "driver": ("driver", "version.info", "tools/upgrade-tool"),
-    "firmware": ("firmware", "version.info", "script/uninstall.sh"),
-    "toolbox": ("toolbox/latest", "ascend_toolbox_install.info", "Ascend-DMI/bin/ascend-dmi"),
-    "runtime": ("Ascend-Docker-Runtime", "ascend_docker_runtime_install.info", "ascend-docker-runtime"),
-}
-
-
-def ascend_installer(folder, name):
-    """Returns its entry for the role's variable."""
-    kind, version = name.removesuffix(".run").split("_")[0].rpartition("-")[2], name.removesuffix(".run").split("_")[1]
-    home, info, program = _ASCEND[kind]
-    (folder / name).write_text(f"""#!/bin/sh
-set -e
-{"id HwHiAiUser" if kind == "driver" else ""}
-echo {kind} {version} "$@" >> {LOG}
-home=/usr/local/Ascend/{home}
-mkdir -p $home/script $(dirname $home/{program})
-echo Version={version} > $home/{info}
-printf '#!/bin/sh\\nrm -r %s\\n' $home > $home/script/uninstall.sh
-touch $home/{program}
-chmod +x $home/script/uninstall.sh $home/{program}
-{"mkdir -p /etc/docker; echo {} > /etc/docker/daemon.json" if kind == "runtime" else ""}
-""")
-    return {"path": str(folder / name), "sha256": hashlib.sha256((folder / name).read_bytes()).hexdigest()}
+def cuda_tools(nccl="libnccl2"):
+    """NCCL's newest build is for CUDA 13, under the same name."""
+    dcgm = "datacenter-gpu-manager-4"
+    core = Package(f"{dcgm}-core", "4.4.1-1", _unit("nvidia-dcgm"))
+    names = (f"{dcgm}-proprietary", f"{dcgm}-proprietary-cuda12", "libcublas-12-9", "cuda-cudart-12-9")
+    return [
+        core,
+        Package(f"{dcgm}-cuda12", "4.4.1-1", needs=((core.name, None),)),
+        *(Package(name, "1.0-1") for name in names),
+        *(Package(nccl, each) for each in ("2.26.2-1+cuda12.8", "2.27.7-1+cuda12.9", "2.28.3-1+cuda13.0")),
+    ]

@@ -9,13 +9,14 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import time
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..._errors import FleetError
 from ..._files import write_if_different
 from ..part import Moves, Part
-from ..programs import attempt, run
+from ..programs import Done, attempt, run, succeeded
 from ..records import Package
 from . import apt_sources
 from .repositories import Repository
@@ -23,14 +24,32 @@ from .versions import in_family, upstream
 
 _ETC = Path("/etc/apt")
 _PINS = _ETC / "preferences.d"
-_PATIENT = ("-o", "DPkg::Lock::Timeout=900")
+_PATIENCE_S, _POLL_S = 900, 2
+_LOCKED = re.compile(r"(?m)^E: (Could not get lock|Unable to lock directory).*")
 _CHANGE = (
-    *_PATIENT,
     *("-o", "Dpkg::Options::=--force-confold", "-o", "Dpkg::Options::=--force-confdef"),
     *("--yes", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"),
 )
 # They only name a driver, so losing them loses nothing.
 _DISPENSABLE = ("cuda", "cuda-[0-9]*", "cuda-runtime-*", "cuda-demo-suite-*")
+
+
+def _apt_get(*arguments: str) -> Done:
+    """Wait for apt's locks, which its daily job takes. Its own DPkg::Lock::Timeout covers only dpkg's."""
+    give_up = time.monotonic() + _PATIENCE_S
+    while (done := attempt("apt-get", *arguments)).code and (locked := _LOCKED.search(done.errors)):
+        if time.monotonic() > give_up:
+            raise FleetError(f"apt has been locked for {_PATIENCE_S} seconds ({locked[0]}). Run again once it is free.")
+        time.sleep(_POLL_S)
+    return done
+
+
+def _changed(*arguments: str) -> str:
+    return succeeded(_apt_get(*arguments), f"apt-get {arguments[0]}")
+
+
+def _complaints(done: Done) -> str:
+    return " ".join(done.errors.split())[-500:]
 
 
 def installed() -> dict[str, Package]:
@@ -73,19 +92,40 @@ def offers(name: str) -> bool:
         Path(lists).chmod(0o755)
         (Path(lists) / "partial").mkdir()
         options = ("-o", f"Dir::State::lists={lists}", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=")
-        attempt("apt-get", *options, "update")
-        return bool(versions(name, *options))
+        update = _apt_get("update", *options)
+        if versions(name, *options):
+            return True
+    # A repository of ours may be the one that this run is about to correct.
+    ours = "".join(path.read_text() for path in _ETC.glob("sources.list.d/accel-fleet-*"))
+    for url in re.findall(r"(?m)^[EW]: Failed to fetch (\S+)", update.errors):
+        if not any(_plain(url).startswith(_plain(source.url)) for source in apt_sources.parse(".list", ours)):
+            raise FleetError(f"apt cannot tell whether {name} exists: {_complaints(update)} Mend that repository.")
+    return False
+
+
+def _plain(url: str) -> str:
+    return url.partition(":")[2].lstrip("/")
 
 
 def _source_file(name: str) -> Path:
     return _ETC / f"sources.list.d/accel-fleet-{name}.list"
 
 
+def _keyring(repository: Repository) -> Path:
+    return Path(repository.keyring or _ETC / f"keyrings/accel-fleet-{repository.name}.gpg")
+
+
+def touched(part: Part) -> list[Path]:
+    """Return the files that `enrol` and `offering` may write."""
+    names = [f"{part.name}-components", *(each.name for each in part.repositories)]
+    return [*map(_source_file, names), *map(_keyring, part.repositories)]
+
+
 def enrol(repository: Repository, key: bytes | None) -> None:
     trust = "trusted=yes"
     if key:
         key = apt_sources.binary_key(_unpacked(key) if key.startswith(b"!<arch>") else key)
-        path = Path(repository.keyring or _ETC / f"keyrings/accel-fleet-{repository.name}.gpg")
+        path = _keyring(repository)
         path.parent.mkdir(mode=0o755, exist_ok=True)
         write_if_different(path, key, mode=0o644)
         trust = f"signed-by={path}"
@@ -109,9 +149,9 @@ def _unpacked(package: bytes) -> bytes:
 @contextlib.contextmanager
 def offering(part: Part, for_good: bool) -> Iterator[str]:
     """Yield apt's complaints. Another repository may be down, which matters only if a package is then missing."""
-    if part.components and (lines := apt_sources.with_components(_sources(), "bookworm", part.components)):
+    if part.components and (lines := apt_sources.with_components(_sources(), part.suite, part.components)):
         write_if_different(_source_file(f"{part.name}-components"), lines, mode=0o644)
-    yield "" if for_good else " ".join(attempt("apt-get", *_PATIENT, "update").errors.split())[-500:]
+    yield "" if for_good else _complaints(_apt_get("update"))
 
 
 def forget(name: str) -> None:
@@ -121,10 +161,10 @@ def forget(name: str) -> None:
 
 def repair() -> None:
     """Finish what a killed run left half done. What still fails shows in the step that follows."""
-    attempt("apt-get", *_PATIENT, "check")  # waits for a dpkg that has outlived it
+    _apt_get("check")  # waits for a dpkg that has outlived it
     if attempt("dpkg", "--audit").output.strip() or any(Path("/var/lib/dpkg/updates").iterdir()):
         attempt("dpkg", "--force-confold", "--configure", "-a")
-        attempt("apt-get", "install", *_CHANGE, "--fix-broken", "--no-remove")
+        _apt_get("install", *_CHANGE, "--fix-broken", "--no-remove")
 
 
 def _pin(part: Part, version: str) -> str:
@@ -142,13 +182,16 @@ def install(part: Part, version: str, moves: Moves, only_download: bool) -> None
             shutil.copytree(_PINS, folder, dirs_exist_ok=True)
         if part.packages:
             Path(folder, f"accel-fleet-{part.name}").write_text(_pin(part, version))
-        command = ("apt-get", "install", *_CHANGE, "-o", f"Dir::Etc::PreferencesParts={folder}", *names)
+        if part.preferred:
+            pin = f"Package: *\nPin: release o={part.preferred}\nPin-Priority: 600\n"
+            Path(folder, f"accel-fleet-{part.name}").write_text(pin)
+        command = ("install", *_CHANGE, "-o", f"Dir::Etc::PreferencesParts={folder}", *names)
         _refuse_losses(command, moves.members)
-        run(*command, *(["--download-only"] if only_download else []))
+        _changed(*command, *(["--download-only"] if only_download else []))
 
 
 def _refuse_losses(command: Sequence[str], members: Sequence[str]) -> None:
-    going = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", run(*command, "--simulate"), re.M)
+    going = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", _changed(*command, "--simulate"), re.M)
     if others := [name for name in going if not in_family(name, [*members, *_DISPENSABLE])]:
         raise FleetError(f"This would also remove {', '.join(others)}, which need the driver. Remove them first.")
 
@@ -162,7 +205,7 @@ def hold(part: Part, version: str | None, members: Collection[str]) -> None:
 
 
 def remove(part: Part, only_check: bool) -> None:
-    command = ("apt-get", "purge", *_CHANGE, *part.remove)
+    command = ("purge", *_CHANGE, *part.remove)
     _refuse_losses(command, part.remove)
     if not only_check:
-        run(*command)
+        _changed(*command)

@@ -18,7 +18,9 @@ from .repositories import Repository
 _REPOS, _KEYS, _LOCKS = Path("/etc/yum.repos.d"), Path("/etc/pki/rpm-gpg"), Path("/etc/dnf/plugins/versionlock.list")
 _UNLOCKED = ("--assumeyes", "--disableplugin=versionlock")
 _STREAM = Path("/etc/dnf/modules.d/nvidia-driver.module")
-_NO_KERNEL = "--exclude=kernel,kernel-core,kernel-64k,kernel-64k-core"  # DKMS would bring the newest
+_KERNELS = ("kernel", "kernel-64k", "kernel-uek", "kernel6.[0-9][0-9]")
+NO_KERNEL = f"--exclude={','.join(f'{name},{name}-core' for name in _KERNELS)}"  # DKMS would bring the newest
+NOT_OURS = "--disablerepo=accel-fleet-*"  # one of them may be what this run is about to correct
 _LOCKER = "python3-dnf-plugin-versionlock"
 
 
@@ -39,27 +41,45 @@ def repositories() -> list[str]:
     return [url.rstrip("/") for each in enabled for url in re.findall(r"(?m)^baseurl *= *(\S+)", each)]
 
 
-def versions(name: str) -> set[str]:
-    return set(attempt("dnf", "repoquery", "--quiet", *_UNLOCKED, "--queryformat=%{version}", name).output.split())
+def versions(name: str, *options: str) -> set[str]:
+    return set(run("dnf", "repoquery", "--quiet", *_UNLOCKED, *options, "--queryformat=%{version}", name).split())
 
 
 def offers(name: str) -> bool:
-    return bool(versions(name))
+    """Return whether a repository has the package. One that does not answer is an error, if no other has it."""
+    has_it = versions(name, NOT_OURS, "--setopt=*.skip_if_unavailable=True")
+    return bool(has_it or versions(name, NOT_OURS, "--setopt=*.skip_if_unavailable=False"))
+
+
+def touched(part: Part) -> list[Path]:
+    """Return the files that `enrol` may write."""
+    return [path for each in part.repositories for path in _files(each.name)]
+
+
+def _files(name: str) -> tuple[Path, Path]:
+    return _REPOS / f"accel-fleet-{name}.repo", _KEYS / f"accel-fleet-{name}"
+
+
+def strictly(part: Part) -> list[str]:
+    """Return the options with which the part's own repositories must answer."""
+    return [f"--setopt=accel-fleet-{each.name}.skip_if_unavailable=False" for each in part.repositories]
 
 
 def enrol(repository: Repository, key: bytes | None) -> None:
-    name = f"accel-fleet-{repository.name}"
-    lines = [f"[{name}]", f"name={name}", f"baseurl={repository.url}", "gpgcheck=0"]
+    path, key_path = _files(repository.name)
+    urls = " ".join(filter(None, (repository.url, repository.fallback)))
+    # When it is down, the administrator's own dnf must still work.
+    lines = [f"[{path.stem}]", f"name={path.stem}", f"baseurl={urls}", "skip_if_unavailable=True", "gpgcheck=0"]
     if key:
-        write_if_different(_KEYS / name, key, mode=0o644)
+        write_if_different(key_path, key, mode=0o644)
         # The toolkit's repository signs its index, and not every package.
-        lines[3:] = [
+        lines[-1:] = [
             "gpgcheck=0\nrepo_gpgcheck=1" if repository.name == "toolkit" else "gpgcheck=1",
-            f"gpgkey=file://{_KEYS / name}",
+            f"gpgkey=file://{key_path}",
         ]
     if repository.name == "epel":
         lines.append("includepkgs=dkms")
-    write_if_different(_REPOS / f"{name}.repo", "\n".join([*lines, ""]), mode=0o644)
+    write_if_different(path, "\n".join([*lines, ""]), mode=0o644)
 
 
 @contextlib.contextmanager
@@ -70,7 +90,7 @@ def offering(part: Part, for_good: bool) -> Iterator[str]:
     """
     before = read(_STREAM)
     try:
-        run("dnf", "makecache", "--assumeyes", *([] if for_good else ["--refresh"]))
+        run("dnf", "makecache", "--assumeyes", *strictly(part), *([] if for_good else ["--refresh"]))
         if part.stream:
             # Enabling leaves the packages as they are. It is refused while another stream is, hence the reset.
             run("dnf", "module", "reset", "--assumeyes", part.stream.partition(":")[0])
@@ -86,7 +106,7 @@ def offering(part: Part, for_good: bool) -> Iterator[str]:
 def forget(name: str) -> None:
     if name == "nvidia":
         attempt("dnf", "module", "reset", "--assumeyes", "nvidia-driver")
-    for path in (_REPOS / f"accel-fleet-{name}.repo", _KEYS / f"accel-fleet-{name}"):
+    for path in _files(name):
         path.unlink(missing_ok=True)
 
 
@@ -98,8 +118,10 @@ def install(part: Part, version: str, moves: Moves, only_download: bool) -> None
     names = [*part.tools, *(f"{name}-{version}" for name in (*part.packages, *moves.following))]
     if part.hold:
         names.append(_LOCKER)
-    options = ("--allowerasing", "--setopt=install_weak_deps=False", *(["--downloadonly"] if only_download else []))
-    run("dnf", "install", *_UNLOCKED, _NO_KERNEL, *options, *names)
+    # Only a change of version may displace a package, or pass a lock.
+    displacing = (*_UNLOCKED, "--allowerasing") if part.packages else ("--assumeyes",)
+    options = ("--setopt=install_weak_deps=False", *(["--downloadonly"] if only_download else []))
+    run("dnf", "install", *displacing, NO_KERNEL, *options, *names)
     left = [] if only_download else sorted(installed().keys() & moves.going)
     if left and not attempt("rpm", "--erase", "--test", *left).code:  # else something needs them
         run("dnf", "remove", *_UNLOCKED, "--noautoremove", *left)

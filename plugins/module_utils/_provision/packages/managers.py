@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import urllib.request
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from ..._errors import FleetError
-from .. import platforms
 from ..part import Moves, Part
 from ..records import Distribution, Package
 from ..vendors import nvidia_names
-from . import apt, dnf
+from . import apt, dnf, enrolment, yum
 from .repositories import Repository
 from .versions import in_family, numbers, starts_with, upstream
 
-_LONGEST_KEY = 1 << 20
-
 
 class Manager(Protocol):
-    """What the modules apt and dnf both provide."""
+    """What the modules apt, dnf and yum provide."""
 
     def installed(self) -> dict[str, Package]: ...
     def held(self) -> list[str]: ...
     def repositories(self) -> list[str]: ...
     def versions(self, name: str) -> set[str]: ...
     def offers(self, name: str) -> bool: ...
+    def touched(self, part: Part) -> list[Path]: ...
     def enrol(self, repository: Repository, key: bytes | None) -> None: ...
     def offering(self, part: Part, for_good: bool) -> AbstractContextManager[str]: ...
     def forget(self, name: str) -> None: ...
@@ -37,27 +35,11 @@ class Manager(Protocol):
 
 
 def manager(system: Distribution) -> Manager:
-    if platforms.uses_apt(system):
+    if system["manager"] == "apt":
         return apt
+    if system["manager"] == "yum":
+        return yum
     return dnf
-
-
-def _key(repository: Repository) -> bytes | None:
-    if not repository.key:
-        return None
-    try:
-        with urllib.request.build_opener().open(repository.key, timeout=60) as answer:
-            key = bytes(answer.read(_LONGEST_KEY))
-    except (OSError, ValueError) as error:
-        key, cause = b"", str(error)
-    else:
-        cause = "it is no key"
-    if not (key.startswith(b"!<arch>") or b"-----BEGIN PGP" in key or key[:1] >= b"\x80"):
-        raise FleetError(
-            f"The node cannot fetch {repository.key}: {cause}. "
-            f"Name a mirror in provision_repositories.{repository.name}."
-        )
-    return key
 
 
 def _members(part: Part, have: Mapping[str, Package]) -> list[str]:
@@ -81,23 +63,34 @@ def _version(part: Part, tool: Manager, complaints: str = "") -> str:
     return max(common, key=numbers)
 
 
-def fetch(part: Part, tool: Manager) -> None:
+def fetch(part: Part, tool: Manager, archives: Path) -> None:
     """Do all that can fail without harm, so that it fails before the node is drained."""
-    if part.tools or part.packages or part.remove:
+    if part.installs or part.remove:
         tool.repair()
-    for repository, key in [(each, _key(each)) for each in part.repositories]:
-        tool.enrol(repository, key)
-    if part.tools or part.packages:
-        _install(part, tool, for_good=False)
+    if part.installs and not part.is_borrowing:
+        with enrolment.enrolled(part.repositories, tool.enrol, tool.touched(part), archives, keep=True):
+            _install(part, tool, for_good=False)
     if part.remove:
         tool.remove(part, only_check=True)
 
 
+def install_borrowing(part: Part, tool: Manager, archives: Path) -> None:
+    """Install from repositories that must not stay, as an upgrade would take a driver or a library from them."""
+    with enrolment.enrolled(part.repositories, tool.enrol, tool.touched(part), archives, keep=False):
+        _install(part, tool, for_good=False)
+        _install(part, tool, for_good=True)
+
+
+def forget(name: str, tool: Manager) -> None:
+    tool.forget(name)
+    enrolment.forget(name)
+
+
 def _moving(part: Part, have: Mapping[str, Package]) -> list[str]:
-    """Return the installed packages that change version. Beside a driver that is kept, only its fabric manager does."""
+    """Return the installed packages that change version. Beside a driver that is kept, only its companions do."""
     members = _members(part, have) if part.packages else []
     if part.name == "nvidia" and not part.source:
-        return [name for name in members if in_family(name, ("nvidia-fabric*", "libnvidia-nscq*"))]
+        return [name for name in members if in_family(name, nvidia_names.COMPANIONS)]
     # Debian's helpers, such as nvidia-modprobe, have versions of their own.
     current = nvidia_names.installed(have) if part.name == "nvidia" else None
     return [
@@ -116,22 +109,27 @@ def _moves(part: Part, version: str, tool: Manager) -> Moves:
         if name in part.replaces or (name not in part.packages and upstream(have[name]["version"]) != version)
     ]
     following = [name for name in old if name not in part.replaces and version in tool.versions(name)]
-    return Moves(_members(part, have), following, [name for name in old if name not in following])
+    going = [name for name in old if name not in following]
+    following += [name for name in part.optional if name not in following and version in tool.versions(name)]
+    return Moves(_members(part, have), following, going)
 
 
 def _install(part: Part, tool: Manager, for_good: bool) -> str:
     """Install the packages, or without `for_good` only download them. Return the version."""
     with tool.offering(part, for_good) as complaints:
         version = _version(part, tool, complaints)
-        tool.install(part, version, _moves(part, version, tool), only_download=not for_good)
+        if not part.packages:
+            part = part._replace(tools=[*part.tools, *filter(tool.versions, part.optional)], optional=())
+        if part.installs:
+            tool.install(part, version, _moves(part, version, tool), only_download=not for_good)
     return version
 
 
 def change(part: Part, tool: Manager) -> None:
-    if not (part.tools or part.packages or part.remove or part.hold):
+    if not (part.installs or part.remove or part.hold):
         return
     before = _members(part, tool.installed())
-    version = _install(part, tool, for_good=True) if part.tools or part.packages else part.version
+    version = _install(part, tool, for_good=True) if part.installs else part.version
     if part.remove:
         tool.remove(part, only_check=False)
     if part.hold or part.packages or part.remove:

@@ -9,8 +9,9 @@ from ..packages import repositories
 from ..packages.versions import in_family, numbers, starts_with, upstream
 from ..part import Part
 from ..records import NodeSettings, Package, PlannedCard, System
+from ..systems import row
 
-_DEFAULT_VERSION, _PACKAGE, _FAMILY = "30.20.1", "amdgpu-dkms", ("amdgpu-dkms*",)
+_PACKAGE, _FAMILY = "amdgpu-dkms", ("amdgpu-dkms*",)
 
 
 def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -> Part:
@@ -32,7 +33,8 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
         )
     fits = not asked or _is_of(asked, package, system)
     if "amd" in system["unfinished"] or not fits or not (package or all(card.state == "ready" for card in cards)):
-        part = _install(asked or system["record"].get("amd", {}).get("source") or _DEFAULT_VERSION, system, settings)
+        version = asked or system["record"].get("amd", {}).get("source") or row(system).amd_version
+        part = _install(version, system, settings)
         reboot = None if loaded is None else "another amdgpu is loaded"
     elif package:
         version = upstream(package["version"])
@@ -61,13 +63,15 @@ def _is_of(release: str, package: Package | None, system: System) -> bool:
 
 
 def _install(version: str, system: System, settings: NodeSettings) -> Part:
-    platforms.require(system, platforms.GPU_SYSTEMS, "AMD's driver", ["x86_64"])
-    extra = [f"linux-modules-extra-{system['kernel']}"] if system["os"].startswith("ubuntu") else []
+    platforms.require(system, platforms.AMD_SYSTEMS, "AMD's driver", ["x86_64"])
+    platforms.require_versions(system, "AMD's driver")
+    # From 25.10, Ubuntu has all of its kernel's modules in one package.
+    extra = [f"linux-modules-extra-{system['kernel']}"] if system["os"] in ("ubuntu2204", "ubuntu2404") else []
     return Part(
         "amd",
         f"install {_PACKAGE} of {version}",
         repositories=[*repositories.needed("amd", system, settings, version), *repositories.for_dkms(system, settings)],
-        tools=[*platforms.headers(system, settings), *extra, "dkms"],
+        tools=[*platforms.headers(system, settings), *extra, *platforms.dkms(system)],
         packages=platforms.filled(settings["driver_amd_packages"], system) or [_PACKAGE],
         family=_FAMILY,
         hold=True,

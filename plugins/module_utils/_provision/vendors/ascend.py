@@ -1,20 +1,23 @@
-"""The plan for Ascend's driver, firmware and toolbox. Pure."""
+"""The plan for Ascend's driver, firmware, CANN and toolbox. Pure."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._errors import FleetError
 from .. import platforms
 from ..part import Part
-from ..records import Installer, NodeSettings, PlannedCard, RunFileKind, System
+from ..records import Installer, NodeSettings, PlannedCard, RunFile, RunFileKind, System
 from . import run_files
 
 HOME, USER = "/usr/local/Ascend", "HwHiAiUser"
-_KINDS: tuple[RunFileKind, ...] = ("driver", "firmware", "toolbox")
+_KINDS: tuple[RunFileKind, ...] = ("driver", "firmware", "cann", "kernels", "toolbox")
 _FIRST: dict[RunFileKind, list[str]] = {
     "driver": ["--nox11", "--full", "--quiet", "--install-for-all"],
     "firmware": ["--nox11", "--full", "--quiet"],
+    # For these three, --quiet accepts the licence.
+    "cann": ["--nox11", "--install", "--quiet", "--install-for-all"],
+    "kernels": ["--nox11", "--install", "--quiet", "--install-for-all"],
     "toolbox": ["--nox11", "--install", "--quiet"],
 }
 _UPGRADE = ["--nox11", "--upgrade", "--quiet"]
@@ -46,15 +49,18 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
             f"driver_ascend_files has no driver for {family_of(cards)} on {system['arch']}. Add its path and sha256."
         )
     # A first install needs the driver before the firmware, and an upgrade the firmware first.
-    order: Sequence[RunFileKind] = ("firmware", "driver", "toolbox") if have["driver"] else _KINDS
+    order: Sequence[RunFileKind] = ("firmware", "driver", *_KINDS[2:]) if have["driver"] else _KINDS
     # After a board's swap, the firmware on a card is not the one that the node has noted.
     flashed = {card.firmware.lower() for card in cards if card.firmware and not _has_changed(system)}
     now: dict[RunFileKind, set[str | None]] = {
         **{kind: {have[kind]} for kind in _KINDS},
         "firmware": {have["firmware"], *flashed},
     }
+    _check_cann(files, system, settings)
+    if files["cann"] and files["cann"]["version"] != have["cann"]:
+        now["kernels"] = {None}  # an upgrade of the toolkit removes them
     installers: list[Installer] = [
-        {**file, "flags": _UPGRADE if have[kind] else _FIRST[kind]}
+        {**file, "flags": _UPGRADE if have[kind] and kind != "kernels" else _FIRST[kind]}
         for kind in order
         if (file := files[kind]) and {file["version"]} != now[kind]
     ]
@@ -66,6 +72,19 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
         summary=f"install {', '.join('{kind} {version}'.format(**each) for each in installers)}", installers=installers
     )
     return _with_installers(part, {each["kind"] for each in installers}, system, settings)
+
+
+def _check_cann(files: Mapping[RunFileKind, RunFile | None], system: System, settings: NodeSettings) -> None:
+    have, toolkit, kernels = system["ascend"], files["cann"], files["kernels"]
+    version = toolkit["version"] if toolkit else have["cann"]
+    if kernels and kernels["version"] != version:
+        raise FleetError(f"{kernels['name']} needs CANN's toolkit {kernels['version']}. Add it to driver_ascend_files.")
+    is_listed = any(each["kind"] == "kernels" for each in settings["driver_ascend_files"])
+    if toolkit and version != have["cann"] and not kernels and (have["kernels"] or is_listed):
+        raise FleetError(f"driver_ascend_files has no kernels of CANN {version} for this node's chips. Add them.")
+    for file in filter(None, (toolkit, kernels)):
+        if file["version"] != have[file["kind"]]:
+            run_files.require_licence(file, settings)
 
 
 def _has_changed(system: System) -> bool:
@@ -85,16 +104,21 @@ def _reboot(system: System) -> str | None:
 
 def _with_installers(part: Part, kinds: set[RunFileKind], system: System, settings: NodeSettings) -> Part:
     platforms.require(system, platforms.ASCEND_SYSTEMS, "Ascend's driver")
-    if kinds == {"toolbox"}:
-        return part._replace(reboot=_reboot(system))
-    if system["kernel"] != system["running_kernel"]:
-        raise FleetError("Ascend's installer builds only for the running kernel. Leave driver_kernel out.")
-    tools = ["dkms", "gcc", "make", "pciutils", "net-tools"]
-    if not platforms.uses_apt(system):
-        tools.append("kernel-headers")
-    tools = [*platforms.headers(system, settings, dkms_signs=False), *tools] if "driver" in kinds else []
+    have, is_apt = system["ascend"], platforms.uses_apt(system)
+    tools = ["gcc", "g++" if is_apt else "gcc-c++", "python3", "python3-pip"] if "cann" in kinds else []
+    optional = []
+    part = part._replace(disrupts=bool(have["cann"] and kinds & {"cann", "kernels"}), reboot=_reboot(system))
+    if kinds & {"driver", "firmware"}:
+        if system["kernel"] != system["running_kernel"]:
+            raise FleetError("Ascend's installer builds only for the running kernel. Leave driver_kernel out.")
+        part = part._replace(
+            disrupts=bool(have["driver"]), reboot="Ascend's driver and firmware need one after a change"
+        )
+    if "driver" in kinds:
+        tools = [*platforms.headers(system, settings, dkms_signs=False), "gcc", "make", "pciutils", "net-tools", *tools]
+        tools.append("dkms" if is_apt else "kernel-headers")
+        optional = [] if is_apt else ["dkms"]  # several of these systems lack it, and the installer builds without it
     return part._replace(
-        tools=[name for name in tools if name not in system["packages"]],
-        disrupts=bool(system["ascend"]["driver"]),
-        reboot="Ascend's driver and firmware need one after a change",
+        tools=[name for name in dict.fromkeys(tools) if name not in system["packages"]],
+        optional=[name for name in optional if name not in system["packages"]],
     )

@@ -10,10 +10,13 @@ from ..packages import repositories
 from ..packages.versions import in_family, starts_with, upstream
 from ..part import Part
 from ..records import NodeSettings, PlannedCard, System
+from ..systems import row
 from . import nvidia_names as names
-from .nvidia_names import Installed
+from .nvidia_names import Companion, Installed
 
-PERSISTENCE, FABRIC = "nvidia-persistenced", "nvidia-fabricmanager"
+PERSISTENCE, FABRIC, IMEX = "nvidia-persistenced", "nvidia-fabricmanager", "nvidia-imex"
+DCGM = "nvidia-dcgm"
+UNITS = (DCGM, IMEX, FABRIC, PERSISTENCE)  # in the order in which they stop
 _NOUVEAU, _LOAD = "/etc/modprobe.d/accel-fleet-nouveau.conf", "/etc/modules-load.d/accel-fleet-nvidia.conf"
 _PERSISTENT = f"/etc/systemd/system/{PERSISTENCE}.service.d/accel-fleet.conf"
 _BLACKLIST = "blacklist nouveau\noptions nouveau modeset=0\n"
@@ -42,13 +45,14 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
             f"The driver came from the source {have.source}, and mixing sources breaks it. Remove it first with "
             "driver_state: absent, or leave driver_nvidia_source at auto."
         )
-    if have and (have.source == "other" or (fits and system["os"] not in platforms.GPU_SYSTEMS)):
+    if have and (have.source == "other" or (fits and not row(system).has_nvidia)):
         if not fits:
             raise _foreign(have)
         return _ending(Part("nvidia", f"keep {have.version} from {have.package}"), have.version, have.modules, system)
-    platforms.require(system, platforms.GPU_SYSTEMS, "NVIDIA's driver")
+    platforms.require(system, platforms.NVIDIA_SYSTEMS, "NVIDIA's driver")
+    platforms.require_versions(system, "NVIDIA's driver")
     if have and fits and "nvidia" not in system["unfinished"]:
-        return _kept(have, system, settings)
+        return _kept(cards, have, system, settings)
     return _install(cards, have, asked or (have.version if have else ""), system, settings)
 
 
@@ -89,17 +93,35 @@ def _ending(part: Part, version: str, modules: str, system: System, is_new: bool
     return part._replace(reboot=reboot, wanted=version, verified=True)
 
 
-def _fabric(source: str, branch: int, system: System, settings: NodeSettings) -> list[str]:
+def _fabric(source: str, branch: int, system: System, settings: NodeSettings) -> Companion:
     named = platforms.filled(settings["driver_nvidia_fabric_packages"], system, branch)
     if not (system["nvswitches"] or system["has_nvlink5"]):
-        return []
-    if not named and (system["os"], source) == ("debian12", "distribution"):
+        return Companion()
+    if not named and _is_debians(source, system):
         raise FleetError("This node has NVSwitches, and Debian has no fabric manager. Use the source nvidia.")
-    return named or names.fabric_packages(system["os"], source, branch)
+    manager = Companion(named) if named else names.fabric_manager(row(system).family, source, branch)
+    if not system["has_nvlink5"]:
+        return manager
+    return Companion(manager.packages, [*manager.tools, "nvlsm", "infiniband-diags"], names.nvsdm(source, branch))
 
 
-def _fabric_tools(system: System) -> list[str]:
-    return ["nvlsm", "infiniband-diags"] if system["has_nvlink5"] else []
+def _imex(cards: Sequence[PlannedCard], source: str, branch: int, system: System, settings: NodeSettings) -> Companion:
+    """IMEX is installed and not started: it needs the rack's addresses, and Kubernetes' DRA driver runs its own."""
+    asked = settings["driver_nvidia_imex"]
+    is_wanted = any(card.device_id in names.NVL72 for card in cards) if asked == "auto" else asked
+    if is_wanted and _is_debians(source, system):
+        raise FleetError("Debian has no IMEX. Use the source nvidia, or turn driver_nvidia_imex off.")
+    return names.imex(row(system).family, source, branch) if is_wanted else Companion()
+
+
+def _is_debians(source: str, system: System) -> bool:
+    return (row(system).family, source) == ("debian", "distribution")
+
+
+def _has(patterns: Sequence[str], version: str, system: System) -> bool:
+    return any(
+        in_family(name, patterns) and upstream(each["version"]) == version for name, each in system["packages"].items()
+    )
 
 
 def _services(has_fabric: bool) -> list[str]:
@@ -110,19 +132,24 @@ def _repositories(source: str, system: System, settings: NodeSettings) -> list[r
     return repositories.needed("nvidia", system, settings) if source == "nvidia" else []
 
 
-def _kept(have: Installed, system: System, settings: NodeSettings) -> Part:
+def _kept(cards: Sequence[PlannedCard], have: Installed, system: System, settings: NodeSettings) -> Part:
     """Plan to keep the installed driver, and to add only what it lacks."""
     part, branch = Part("nvidia", f"keep {have.version} {have.modules}", family=names.FAMILY), int(have.version[:3])
-    fabric, packages = _fabric(have.source, branch, system, settings), system["packages"]
-    managers = [upstream(packages[name]["version"]) for name in packages if in_family(name, ["nvidia-fabric*manager*"])]
-    if fabric and have.version not in managers:
-        part = part._replace(
-            summary=f"{part.summary}, and install its fabric manager",
-            repositories=_repositories(have.source, system, settings),
-            packages=fabric,
-            tools=_fabric_tools(system),
-            disrupts=system["units"][FABRIC]["active"],
-        )
+    fabric = _fabric(have.source, branch, system, settings)
+    companions = (
+        ("its fabric manager", fabric, names.FABRIC_MANAGERS, FABRIC),
+        ("IMEX", _imex(cards, have.source, branch, system, settings), names.IMEX, IMEX),
+    )
+    for what, companion, patterns, unit_name in companions:
+        if companion.packages and not _has(patterns, have.version, system):
+            part = part._replace(
+                summary=f"{part.summary}, and install {what}",
+                repositories=_repositories(have.source, system, settings),
+                packages=[*part.packages, *companion.packages],
+                tools=[*part.tools, *companion.tools],
+                optional=[*part.optional, *companion.optional],
+                disrupts=part.disrupts or system["units"][unit_name]["active"],
+            )
     if part.packages or (settings["driver_nvidia_version"] and have.version not in system["held"]):
         part = part._replace(version=have.version, hold=True)
     if not system["built"]["nvidia"]:
@@ -139,11 +166,11 @@ def _kept(have: Installed, system: System, settings: NodeSettings) -> Part:
     if system["loaded"]["nouveau"] and part.reboot and system["files"][_NOUVEAU] is None:
         part = part._replace(files={_NOUVEAU: _BLACKLIST}, commands=[*part.commands, *system["initramfs"]])
     can_run = part.verified and not part.reboot
-    units = {name: system["units"][name] for name in _services(bool(fabric))}
+    units = {name: system["units"][name] for name in _services(bool(fabric.packages))}
     services = [
         name
         for name, unit in units.items()
-        if (name == FABRIC and part.packages)
+        if (name == FABRIC and fabric.packages[0] in part.packages)
         or (unit["exists"] and (not unit["enabled"] or (can_run and not unit["active"])))
     ]
     return part._replace(services=services)
@@ -156,9 +183,9 @@ def _source(have: Installed | None, system: System, settings: NodeSettings) -> s
         if have
         else settings["driver_nvidia_source"].replace("auto", "distribution" if signed else "nvidia")
     )
-    if (system["os"], source) == ("rhel9", "distribution"):
-        raise FleetError("RHEL has no NVIDIA driver of its own. Set driver_nvidia_source to nvidia.")
-    if signed and not (system["os"].startswith("ubuntu") and source == "distribution"):
+    if source == "distribution" and not row(system).own_branch:
+        raise FleetError(f"{system['os']} has no NVIDIA driver of its own. Set driver_nvidia_source to nvidia.")
+    if signed and (row(system).family, source) != ("ubuntu", "distribution"):
         raise FleetError("Only Ubuntu's own archive has signed modules. Turn driver_nvidia_signed off for this node.")
     return source
 
@@ -166,20 +193,20 @@ def _source(have: Installed | None, system: System, settings: NodeSettings) -> s
 def _install(
     cards: Sequence[PlannedCard], have: Installed | None, version: str, system: System, settings: NodeSettings
 ) -> Part:
-    source, os_name = _source(have, system, settings), system["os"]
+    source, platform = _source(have, system, settings), row(system)
     signed = settings["driver_nvidia_signed"] or bool(have and have.package.startswith("linux-"))
-    is_debians = (os_name, source) == ("debian12", "distribution")
-    version = version or str(names.DEBIAN_BRANCH if is_debians else names.DEFAULT_BRANCH)
+    is_debians, family = _is_debians(source, system), platform.family
+    version = version or str(platform.nvidia_branch if source == "nvidia" else platform.own_branch)
     branch, ids = int(version[:3]), [card.device_id for card in cards]
     modules = names.modules_for(ids, branch, settings["driver_nvidia_modules"], have and have.modules)
     named = platforms.filled(settings["driver_nvidia_packages"], system, branch)
-    packages = named or names.driver_packages(os_name, source, branch, modules, signed)
-    other = names.driver_packages(os_name, source, branch, "proprietary" if modules == "open" else "open", signed)
-    fabric = _fabric(source, branch, system, settings)
+    packages = named or names.driver_packages(family, source, branch, modules, signed)
+    other = names.driver_packages(family, source, branch, "proprietary" if modules == "open" else "open", signed)
+    fabric, imex = _fabric(source, branch, system, settings), _imex(cards, source, branch, system, settings)
     if signed:
         tools = [names.signed_modules(branch, modules, system["kernel"])]
     else:
-        tools = [*platforms.headers(system, settings), "dkms", *([PERSISTENCE] if is_debians else [])]
+        tools = [*platforms.headers(system, settings), *platforms.dkms(system), *([PERSISTENCE] if is_debians else [])]
     displaced = [*other, *([have.package] if have and have.modules != modules else ())]
     files = {_NOUVEAU: _BLACKLIST, _LOAD: "nvidia-uvm\nib_umad\n" if system["has_nvlink5"] else "nvidia-uvm\n"}
     components = ("contrib", "non-free", "non-free-firmware") if is_debians else ("contrib",)
@@ -188,19 +215,21 @@ def _install(
         "nvidia",
         f"{verb} {version} {modules}, from the source {source}",
         repositories=[*_repositories(source, system, settings), *repositories.for_dkms(system, settings)],
-        components=components if os_name == "debian12" else (),
-        stream=f"nvidia-driver:{branch}-{'open' if modules == 'open' else 'dkms'}" if os_name == "rhel9" else None,
-        tools=[*tools, *_fabric_tools(system)],
-        packages=[*packages, *fabric],
+        suite=platform.codename,
+        components=components if platform.codename else (),
+        stream=f"nvidia-driver:{branch}-{'open' if modules == 'open' else 'dkms'}" if platform.has_streams else None,
+        tools=[*tools, *fabric.tools, *imex.tools],
+        packages=[*packages, *fabric.packages, *imex.packages],
+        optional=fabric.optional,
         version=version,
         family=names.FAMILY,
         replaces=[name for name in dict.fromkeys(displaced) if name in system["packages"] and name not in packages],
         # Unheld, NVIDIA's packages follow the newest branch, and the fabric manager drifts from the driver.
-        hold=bool(settings["driver_nvidia_version"] or source == "nvidia" or fabric),
-        files={**files, **({_PERSISTENT: _PERSISTENT_TEXT} if os_name.startswith("ubuntu") else {})},
+        hold=bool(settings["driver_nvidia_version"] or source == "nvidia" or fabric.packages or imex.packages),
+        files={**files, **({_PERSISTENT: _PERSISTENT_TEXT} if family == "ubuntu" else {})},
         commands=[*([] if signed else [platforms.build(system)]), *system["initramfs"]],
         modules=["nvidia", *files[_LOAD].split()],
-        services=_services(bool(fabric)),
+        services=_services(bool(fabric.packages)),
         source=source,
         disrupts=bool(system["loaded"]["nvidia"]),
     )

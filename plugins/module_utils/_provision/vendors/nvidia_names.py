@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._errors import FleetError
 from ..packages.versions import in_family, numbers, upstream
 from ..records import Package
+from ..systems import Family
 
-DEFAULT_BRANCH, OLDEST_BRANCH, DEBIAN_BRANCH = 580, 535, 535
+OLDEST_BRANCH = 535
 _OPEN_BY_DEFAULT, _FABRIC_RENAMED, _DRIVER_RENAMED, _OPEN_ONLY = 560, 580, 590, 615
+_FIRST_IMEX, _FIRST_NVSDM, _OWN_VERSIONS = 550, 570, 620
+NVL72 = ("2941", "31a1", "31c2", "31c3")  # GB200 and GB300
+# The packages beside a driver that have its version.
+FABRIC_MANAGERS, IMEX = ("nvidia-fabric*manager*", "libnvidia-fmdrv*"), ("nvidia-imex*", "libnvidia-imex*")
+COMPANIONS = (*FABRIC_MANAGERS, *IMEX, "libnvidia-nscq*", "libnvsdm*")
 FAMILY = (
     *("*nvidia*", "libcuda*", "cuda-drivers*", "libnvsdm*", "libxnvctrl*", "libnvcuvid*", "libnvoptix*"),
     *("glx-alternative-*", "glx-diversions", "update-glx"),  # Debian's driver brings these
@@ -69,13 +75,13 @@ def modules_for(device_ids: Collection[str], branch: int, asked: str, installed:
     return next(kind for kind in (asked, required, installed, usual, *possible) if kind in possible)
 
 
-def driver_packages(os_name: str, source: str, branch: int, modules: str, signed: bool = False) -> list[str]:
+def driver_packages(family: Family | None, source: str, branch: int, modules: str, signed: bool = False) -> list[str]:
     is_open = modules == "open"
-    if os_name == "rhel9":
+    if family == "rpm":
         return ["kmod-nvidia-open-dkms" if is_open else "kmod-nvidia-latest-dkms", "nvidia-driver-cuda"]
-    if os_name == "debian12" and source == "nvidia":
+    if family == "debian" and source == "nvidia":
         return ["nvidia-kernel-open-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-driver-cuda"]
-    if os_name == "debian12":
+    if family == "debian":
         return ["nvidia-open-kernel-dkms" if is_open else "nvidia-kernel-dkms", "nvidia-smi", "libcuda1"]
     if source == "distribution":
         headless = "nvidia-headless-no-dkms" if signed else "nvidia-headless"
@@ -95,13 +101,49 @@ def _server_flavour(branch: int, modules: str) -> str:
     return f"{branch}-server-open" if modules == "open" else f"{branch}-server"
 
 
-def fabric_packages(os_name: str, source: str, branch: int) -> list[str]:
-    if source == "nvidia" and branch >= _FABRIC_RENAMED:
-        return ["nvidia-fabricmanager", "libnvidia-nscq"]
-    return [
-        "nvidia-fabric-manager" if os_name == "rhel9" else f"nvidia-fabricmanager-{branch}",
-        f"libnvidia-nscq-{branch}",
-    ]
+class Companion(NamedTuple):
+    """A service beside the driver."""
+
+    packages: Sequence[str] = ()  # at the driver's version
+    tools: Sequence[str] = ()  # with versions of their own
+    optional: Sequence[str] = ()
+
+
+def _suffix(source: str, branch: int) -> str:
+    return "" if source == "nvidia" and branch >= _FABRIC_RENAMED else f"-{branch}"
+
+
+def _split(name: str, library: str, family: Family | None) -> Companion:
+    """From branch 620 a service has its own version, and a library ties it to the driver."""
+    return Companion([library if family == "rpm" else f"{library}1"], [f"{name}-direct"])
+
+
+def fabric_manager(family: Family | None, source: str, branch: int) -> Companion:
+    suffix = _suffix(source, branch)
+    if source == "nvidia" and branch >= _OWN_VERSIONS:
+        manager = _split("nvidia-fabricmanager", "libnvidia-fmdrv", family)
+    else:
+        manager = Companion(
+            ["nvidia-fabric-manager" if family == "rpm" and suffix else f"nvidia-fabricmanager{suffix}"]
+        )
+    return manager._replace(packages=[*manager.packages, f"libnvidia-nscq{suffix}"])
+
+
+def nvsdm(source: str, branch: int) -> list[str]:
+    """Return the library through which DCGM watches NVLink 5 switches. It exists only for x86-64."""
+    return [f"libnvsdm{_suffix(source, branch)}"] if branch >= _FIRST_NVSDM else []
+
+
+def imex(family: Family | None, source: str, branch: int) -> Companion:
+    if branch < _FIRST_IMEX:
+        raise FleetError(f"IMEX exists from branch {_FIRST_IMEX} on. Choose one, or turn driver_nvidia_imex off.")
+    if source == "nvidia" and branch >= _OWN_VERSIONS:
+        return _split("nvidia-imex", "libnvidia-imex", family)
+    return Companion([f"nvidia-imex{_suffix(source, branch)}"])
+
+
+def is_before_turing(device_id: str) -> bool:
+    return generation(device_id).last_branch < 9999
 
 
 class Installed(NamedTuple):

@@ -6,41 +6,51 @@ import re
 from collections.abc import Sequence
 
 from ..._errors import FleetError
-from ..records import ListedFile, RunFile, RunFileKind
+from .. import sent_files
+from ..records import ListedFile, NodeSettings, RunFile, RunFileKind, SentFile
 
-_NAME = re.compile(
-    r"(?:(?:ascend-hdk-(?P<chip>\w+)|atlas-(?P<atlas>\w+)-hdk)-npu|ascend-mindx|ascend-docker)"
-    r"-(?P<kind>driver|firmware|toolbox|runtime)_(?P<version>[a-z0-9.]+)(?:_linux-(?P<arch>aarch64|x86[-_]64))?\.run"
+_CHIP = r"(?P<chip>\w+)"
+_NAMES: tuple[tuple[RunFileKind, str], ...] = (
+    ("driver", rf"ascend-hdk-{_CHIP}-npu-driver"),
+    ("driver", rf"atlas-{_CHIP}-hdk-npu-driver"),
+    ("firmware", rf"ascend-hdk-{_CHIP}-npu-firmware"),
+    ("firmware", rf"atlas-{_CHIP}-hdk-npu-firmware"),
+    ("cann", "ascend-cann-toolkit"),
+    ("kernels", rf"ascend-cann-kernels-{_CHIP}"),
+    ("kernels", rf"atlas-{_CHIP}-cann-kernels"),
+    ("kernels", rf"ascend-cann-{_CHIP}-ops"),  # their name from CANN 8.5 on
+    ("toolbox", "ascend-mindx-toolbox"),
+    ("runtime", "ascend-docker-runtime"),
 )
-_KINDS: tuple[RunFileKind, ...] = ("driver", "firmware", "toolbox", "runtime")
+_ENDING = r"_(?P<version>[a-z0-9.]+)(?:_linux(?:-(?:aarch64|x86[-_]64))?)?\.run"
 _CHIPS = {"a3": "910c", "a2": "910b"}
 
 
 def described(variable: str, files: Sequence[ListedFile]) -> list[RunFile]:
-    found: list[RunFile] = []
-    for file in files:
-        name, digest = file["path"].rpartition("/")[2], file["sha256"].strip().lower().removeprefix("sha256:")
-        parts = _NAME.fullmatch(name.lower())
-        if not parts:
-            raise FleetError(
-                f"{variable} has {name!r}. Keep the name that Huawei gave it, such as "
-                "Ascend-hdk-910b-npu-driver_25.2.0_linux-aarch64.run, and unpack a .zip first."
-            )
-        if not re.fullmatch(r"[0-9a-f]{64}", digest):
-            raise FleetError(f"{variable} has no SHA-256 for {name}. Give the 64 digits that sha256sum prints.")
-        chip = parts["chip"] or parts["atlas"]
-        found.append(
-            {
-                "path": file["path"],
-                "name": name,
-                "sha256": digest,
-                "family": chip and f"ascend-{_CHIPS.get(chip, chip)}",
-                "kind": next(kind for kind in _KINDS if kind == parts["kind"]),
-                "version": parts["version"],
-                "arch": parts["arch"] and parts["arch"].replace("-", "_"),
-            }
+    return [_described(variable, sent_files.described(variable, file)) for file in files]
+
+
+def _described(variable: str, file: SentFile) -> RunFile:
+    name = file["name"]
+    for kind, start in _NAMES:
+        if parts := re.fullmatch(start + _ENDING, name.lower()):
+            chip = parts.groupdict().get("chip")
+            family = chip and f"ascend-{_CHIPS.get(chip, chip)}"
+            return {**file, "kind": kind, "version": parts["version"], "family": family}
+    if re.fullmatch(r"ascend-cann-(nnrt|nnae|nnal)_.*", name.lower()):
+        raise FleetError(f"{variable} has {name}. Of CANN, only the toolkit and its kernels are installed. List those.")
+    raise FleetError(
+        f"{variable} has {name!r}. Keep the name that Huawei gave it, such as "
+        "Ascend-hdk-910b-npu-driver_25.2.0_linux-aarch64.run, and unpack a .zip first."
+    )
+
+
+def require_licence(file: RunFile, settings: NodeSettings) -> None:
+    if not settings["provision_accept_ascend_licence"]:
+        raise FleetError(
+            f"{file['name']} installs only if you accept Huawei's licence. Read it, and set "
+            "provision_accept_ascend_licence to true."
         )
-    return found
 
 
 def fitting(files: Sequence[RunFile], kind: RunFileKind, family: str, arch: str) -> RunFile | None:

@@ -23,7 +23,7 @@ def plan(system: System, settings: NodeSettings) -> Part:
     have = [upstream(system["packages"][name]["version"]) if name in system["packages"] else None for name in packages]
     if all(starts_with(version, asked) for version in have) and "toolkit" not in system["unfinished"]:
         return Part("toolkit", f"keep {have[0]}", verified=True)
-    platforms.require(system, platforms.GPU_SYSTEMS, "NVIDIA's container toolkit")
+    platforms.require_versions(system, "NVIDIA's container toolkit")  # its repository is the same for all systems
     return Part(
         "toolkit",
         f"install the container toolkit {asked}".strip(),

@@ -1,18 +1,18 @@
-"""The steps of the role provision, which also does the work of the roles driver and container_runtime."""
+"""The steps of the role provision, which also does the work of the roles that are its parts."""
 
 from __future__ import annotations
 
 from ..._run.step import Step
 from ..._run.store import HostRecord, RunRecord
 from ..._run.table import Table, TaskResult
-from . import fleet_steps, host_steps
+from . import fleet_steps, host_steps, settings
 from .records import Host, Run
 
 
 def choose_part(step: Step, _run: RunRecord, _host: HostRecord) -> TaskResult:
     """Have the next run of provision do only the work of the role that this step is in."""
     part = step.variables["role_name"]
-    chosen = {f"provision_{name}": name == part for name in ("driver", "container_runtime")}
+    chosen = {f"provision_{name}": name == part for name in settings.ROLES}
     TABLE.store(step).override(step.host, **chosen)
     return {}
 

@@ -23,7 +23,15 @@ def _about_pods(host: Host) -> Request:
     return {"pods": "all" if hits_all else "cards"}
 
 
+def _refuse_shared_addresses(hosts: Hosts) -> None:
+    counts = Counter(address for host in hosts.values() for address in host.chip_addresses)
+    for host in hosts.values():
+        if shared := [address for address in host.chip_addresses if counts[address] > 1]:
+            host.fail(f"Another host's chip has the address {shared[0]} too. Set driver_ascend_ports for each host.")
+
+
 def preflight(step: Step, run: Run, hosts: Hosts) -> None:
+    _refuse_shared_addresses(hosts)
     for host in hosts.values():
         if host.phase == "todo" and host.goes_out:
             host.request = {"is_preflight": True, **_about_pods(host)}

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from pathlib import Path
 from typing import Literal, cast, overload
 
 from ....module_utils._errors import FleetError
 from ....module_utils._provision.records import (
     ChangeResult,
     EndResult,
-    Installer,
     PlanResult,
     StepName,
     StepOptions,
     StepResult,
     VerifyResult,
 )
-from ..._own_files import sha256
+from ....module_utils._provision.vendors import ascend_ports
 from ..._run import cluster
 from ..._run.remote import succeeded
 from ..._run.step import Step
 from ..._run.table import TaskResult
 from ..._runtime import toml_library
-from . import settings
+from . import sending, settings
 from .records import Host, Run, pods_of
 
 _INSTALL_S = 600  # a driver's module takes minutes to build
@@ -57,9 +55,11 @@ def plan(step: Step, _run: Run, host: Host) -> TaskResult:
     host.may_reboot = host.allows_reboot and not step.remote.is_local
     host.cluster = cluster.describe(step.settings, "provision_", is_needed=host.drain == "kubectl")
     found = _on_node(step, host, "plan")
-    for file in found["files"]:
-        _source_of(step, file)
-    host.plan, host.files, host.reboot, host.pending = found["plan"], found["files"], found["reboot"], found["pending"]
+    host.files, host.folders = found["files"], found["folders"]
+    sending.check(step, host)
+    host.plan, host.reboot, host.pending = found["plan"], found["reboot"], found["pending"]
+    if ascend_ports.NAME in host.plan:
+        host.chip_addresses = [str(port["address"]) for port in chosen["driver_ascend_ports"]]
     host.workloads, host.disrupts, host.was_out = found["workloads"], found["disrupts"], found["was_out"]
     host.restarts_runtime, host.has_kubelet = found["restarts_runtime"], found["has_kubelet"]
     host.names = step.names(found["hostname"])
@@ -77,23 +77,11 @@ def plan(step: Step, _run: Run, host: Host) -> TaskResult:
     return {"plan": host.plan, "_ansible_verbose_always": True} if is_shown else {}
 
 
-def _source_of(step: Step, file: Installer) -> Path:
-    path = Path(file["path"]).expanduser()
-    path = step.play.folder / path if (step.play.folder / path).exists() else path
-    try:
-        if sha256(path) != file["sha256"]:
-            raise FleetError(f"{path} has another SHA-256 than the one given. Download it again.")
-    except OSError as error:
-        raise FleetError(f"Cannot read {path} on the controller: {error.strerror}. Correct its path.") from error
-    return path
-
-
 def fetch(step: Step, _run: Run, host: Host) -> TaskResult:
     if host.phase != "todo":
         return {}
     host.has_begun = True
-    folder = step.remote.send({file["name"]: _source_of(step, file) for file in host.files}) if host.files else None
-    return {"changed": _on_node(step, host, "fetch", sent=folder)["changed"]}
+    return {"changed": _on_node(step, host, "fetch", sent=sending.send(step, host))["changed"]}
 
 
 def change(step: Step, _run: Run, host: Host) -> TaskResult:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ....module_utils._cluster.requests import Answer
 from ....module_utils._errors import FleetError
-from ....module_utils._provision.records import Drain, Installer, PrintedPart
+from ....module_utils._provision.records import Drain, PrintedPart, SentFile
 from ....module_utils._records import BurninFact, Service
 from ....module_utils._wording import listed
 from ..._run import cluster
@@ -29,7 +29,9 @@ class Host(HostRecord):
     may_reboot: bool = False  # false over a local connection, as that would restart the controller
     # From its plan
     plan: dict[str, PrintedPart] = field(default_factory=dict)
-    files: list[Installer] = field(default_factory=list)
+    files: list[SentFile] = field(default_factory=list)
+    folders: dict[str, str] = field(default_factory=dict)
+    chip_addresses: list[str] = field(default_factory=list)
     reboot: list[str] = field(default_factory=list)  # why one is due
     pending: list[str] = field(default_factory=list)
     workloads: list[str] = field(default_factory=list)

@@ -1,8 +1,9 @@
-"""The variables of the three provisioning roles, as the node's module takes them."""
+"""The variables of the provisioning roles, as the node's module takes them."""
 
 from __future__ import annotations
 
 import re
+from typing import get_args
 
 from ....module_utils._errors import FleetError
 from ....module_utils._provision import settings as checks
@@ -10,7 +11,7 @@ from ....module_utils._provision.records import NodeSettings, Role
 from ..._settings import Settings
 from ..._values import validated
 
-_ROLES: tuple[Role, ...] = ("driver", "container_runtime")
+ROLES: tuple[Role, ...] = get_args(Role)
 
 
 def for_node(settings: Settings, goes_out: bool = False) -> NodeSettings:
@@ -18,10 +19,10 @@ def for_node(settings: Settings, goes_out: bool = False) -> NodeSettings:
     for name, value in values.items():
         if isinstance(value, float) and "version" in name:
             raise FleetError(f"{name} is the number {value}, which may have lost a zero. Put it in quotes.")
-    for name in ("provision_slurm", "container_runtime_default"):
+    for name in ("provision_slurm", "driver_nvidia_imex", "container_runtime_default"):
         values[name] = {"auto": "auto", "true": True, "false": False}[settings.mode(name)]
     values["provision_drain"] = values["provision_drain"] or "none"  # YAML reads `no` and `off` as false
-    roles = [name for name in _ROLES if settings.switch(f"provision_{name}")]
+    roles = [name for name in ROLES if settings.switch(f"provision_{name}")]
     return {**checks.checked(validated(checks.SPEC, values, "variables")), "roles": roles, "goes_out": goes_out}
 
 

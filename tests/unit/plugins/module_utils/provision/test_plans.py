@@ -8,66 +8,25 @@ import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._provision import planning, platforms, records, settings
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import nvidia, run_files
-
-KERNEL = "6.8.0-52-generic"
-K80, V100, T4, A100, H100, GH200, B200, B300 = "102d 1db5 1eb8 20b2 2330 2342 2901 3182".split()
-CUDA = "https://developer.download.nvidia.com/compute/cuda/repos"
-DEFAULTS = {
-    **{name: [] if option.get("type") == "list" else None for name, option in settings.SPEC.items()},
-    "roles": ["driver"],
-    "driver_state": "present",
-    "driver_nvidia_source": "auto",
-    "driver_nvidia_modules": "auto",
-    "container_runtime_default": "auto",
-    "provision_repositories": {},
-    "provision_drain_timeout": "30m",
-}
-NO_UNIT = {"exists": False, "active": False, "enabled": True}
-BARE = {
-    "os": "ubuntu2404",
-    "release": "24.04",
-    "arch": "x86_64",
-    "kernel": KERNEL,
-    "running_kernel": KERNEL,
-    "boot_id": "now",
-    "nvswitches": 0,
-    **dict.fromkeys(("drivers", "packages", "record"), {}),  # noqa: RUF024
-    **dict.fromkeys(("repositories", "held", "unfinished", "runtime_services"), ()),
-    **dict.fromkeys("has_headers lacks_headers secure_boot has_enrolled_key has_run_file is_dgx".split(), False),
-    **dict.fromkeys("operator_has_driver operator_has_toolkit has_nvlink5".split(), False),
-    "built": {"nvidia": False, "amdgpu": False},
-    "loaded": {"nvidia": None, "nouveau": False, "amdgpu": None},
-    "initramfs": [["update-initramfs", "-u"]],
-    "files": dict.fromkeys(nvidia.FILES),
-    "units": dict.fromkeys((nvidia.PERSISTENCE, nvidia.FABRIC), NO_UNIT),
-    "ascend": dict.fromkeys(("driver", "firmware", "toolbox", "runtime")),
-}
-
-
-def card(device_id, vendor="nvidia", state="no_driver", family=None):
-    pci = {"device_id": device_id, "driver": "some" if state == "ready" else None, "address": "0000:19:00.0"}
-    return {"vendor": vendor, "state": state, "family": family, "firmware": None, "pci": pci, "findings": []}
-
-
-def parts(cards=(H100,), **overrides):
-    facts = {"nvswitches": 0, "devices": [card(each) if isinstance(each, str) else each for each in cards]}
-    system = {**BARE, **{name: value for name, value in overrides.items() if name in BARE}}
-    chosen = {**DEFAULTS, **{name: value for name, value in overrides.items() if name not in BARE}}
-    return planning.plan(facts, system, settings.checked(chosen))
-
-
-def plan(cards=(H100,), **overrides):
-    (part,) = parts(cards, **overrides)
-    return part
-
-
-def having(version="580.105.08", loaded=None, package="nvidia-dkms-580-open", revision="0ubuntu1", maker="NVIDIA"):
-    return {
-        "packages": {package: {"version": f"{version}-{revision}", "maker": maker}},
-        "built": {"nvidia": True},
-        "loaded": {"nvidia": (loaded or version, "open" if "open" in package else "proprietary"), "nouveau": False},
-    }
-
+from ansible_collections.accel.fleet.tests.lab.plans import (
+    A100,
+    ASCEND,
+    B200,
+    B300,
+    BARE,
+    CUDA,
+    GH200,
+    H100,
+    K80,
+    KERNEL,
+    T4,
+    V100,
+    card,
+    having,
+    packages,
+    parts,
+    plan,
+)
 
 OLD_FABRIC, FABRIC = "nvidia-fabricmanager-{0} libnvidia-nscq-{0}", "nvidia-fabricmanager libnvidia-nscq"
 NAMES = [
@@ -133,7 +92,7 @@ MODULES = {
 }
 
 
-@pytest.mark.parametrize(("system", "cards"), list(itertools.product(platforms.GPU_SYSTEMS, MODULES)))
+@pytest.mark.parametrize(("system", "cards"), list(itertools.product(platforms.NVIDIA_SYSTEMS, MODULES)))
 def test_the_modules_follow_the_cards(system, cards):
     def chosen(branch):
         try:
@@ -145,7 +104,7 @@ def test_the_modules_follow_the_cards(system, cards):
 
 
 def test_a_bare_node_gets_580_or_what_debian_has():
-    assert {plan(os=system).version for system in platforms.GPU_SYSTEMS} == {"580"}
+    assert plan().version == "580"
     part = plan(os="debian12", driver_nvidia_source="distribution")
     assert part.version == "535"
     assert part.hold is False
@@ -277,7 +236,10 @@ def test_verification_names_each_card_and_the_version():
         ("ubuntu2204", "22.04", "ubuntu", "jammy main"),
         ("ubuntu2404", "24.04", "ubuntu", "noble main"),
         ("debian12", "12", "ubuntu", "jammy main"),
+        ("debian13", "13", "ubuntu", "noble main"),
+        ("rhel8", "8.10", "el/8.10/main/x86_64", None),
         ("rhel9", "9.6", "el/9.6/main/x86_64", None),
+        ("rhel10", "10.1", "el/10/main/x86_64", None),
     ],
 )
 def test_amd(system, release, url, suite):
@@ -286,18 +248,6 @@ def test_amd(system, release, url, suite):
     assert (part.packages, repository.url) == (["amdgpu-dkms"], f"https://repo.radeon.com/amdgpu/30.20.1/{url}")
     assert suite in (None, repository.suite)
     assert not plan([card("74a1", "amd", "ready")], os=system).has_work
-
-
-def packages(*names):
-    return [{"path": f"files/{name}", "sha256": "A" * 64} for name in names]
-
-
-ASCEND = packages(
-    "Ascend-hdk-910b-npu-firmware_7.7.0.6.236.run",
-    "Ascend-hdk-910b-npu-driver_25.2.0_linux-x86-64.run",
-    "Ascend-hdk-910b-npu-driver_25.2.0_linux-aarch64.run",
-    "Atlas-A3-hdk-npu-driver_25.2.1_linux-aarch64.run",
-)
 
 
 @pytest.mark.parametrize("system", platforms.ASCEND_SYSTEMS)
@@ -325,20 +275,6 @@ def test_ascends_packages_are_chosen_by_chip():
         plan([card("d500", "huawei", family="ascend-310p")], driver_ascend_files=ASCEND)
     with pytest.raises(FleetError, match="Keep the name"):
         run_files.described("files", packages("driver (1).run"))
-
-
-@pytest.mark.parametrize(
-    ("release", "name"),
-    [
-        ({"ID": "ubuntu", "VERSION_ID": "22.04"}, "ubuntu2204"),
-        ({"ID": "debian", "VERSION_ID": "12"}, "debian12"),
-        ({"ID": "almalinux", "VERSION_ID": "9.4"}, "rhel9"),
-        ({"ID": "openEuler", "VERSION_ID": "22.03"}, "openeuler22"),
-        ({}, "linux"),
-    ],
-)
-def test_system_names(release, name):
-    assert platforms.name_of(release) == name
 
 
 def test_an_emptied_old_branch_is_not_taken_for_the_driver():

@@ -1,0 +1,85 @@
+"""The plan for the RoCE addresses of Ascend's chips. Pure."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..._errors import FleetError
+from ..part import Part
+from ..records import ListedPort, NodeSettings, PortKey, PortState, System
+from .ascend import HOME
+
+NAME, PROGRAM = "ascend_ports", f"{HOME}/driver/tools/hccn_tool"
+_MOST_CHIPS = 16
+
+
+def described(entries: Sequence[Mapping[str, Any]]) -> list[ListedPort]:
+    """Check driver_ascend_ports. An entry without `chip` is for the chip of its place in the list."""
+    ports = [_described(place if each["chip"] is None else each["chip"], each) for place, each in enumerate(entries)]
+    counts = Counter(what for each in ports for what in (f"chip {each['chip']}", f"address {each['address']}"))
+    if twice := [what for what, count in counts.items() if count > 1]:
+        raise FleetError(f"driver_ascend_ports has the {twice[0]} twice. Give each chip its own entry.")
+    return ports
+
+
+def _described(chip: int, entry: Mapping[str, Any]) -> ListedPort:
+    try:
+        if not 0 <= chip < _MOST_CHIPS:
+            raise ValueError(f"a chip's physical id is from 0 to {_MOST_CHIPS - 1}")
+        interface = ipaddress.IPv4Interface(entry["address"].strip())
+        network = interface.network
+        if network.prefixlen < 31 and interface.ip in (network.network_address, network.broadcast_address):
+            raise ValueError(f"{interface.ip} is no host's address in {network}")
+        if network.num_addresses == 1:
+            raise ValueError("its address lacks the length of its prefix")
+        gateway, detect = (
+            ipaddress.IPv4Address(entry[key].strip()) if entry[key] else None for key in ("gateway", "detect")
+        )
+        if gateway and (gateway not in network or gateway == interface.ip):
+            raise ValueError(f"its gateway must be another address in {network}")
+    except ValueError as error:
+        raise FleetError(
+            f"driver_ascend_ports is wrong for chip {chip}: {error}. Give IPv4 addresses, as in "
+            "{address: 10.20.0.10/24, gateway: 10.20.0.1, detect: 10.20.0.1}."
+        ) from error
+    return {
+        "chip": chip,
+        "address": str(interface.ip),
+        "netmask": str(interface.netmask),
+        "gateway": str(gateway) if gateway else None,
+        "detect": str(detect) if detect else None,
+    }
+
+
+def plan(driver: Part, system: System, settings: NodeSettings) -> Part:
+    wanted, have = settings["driver_ascend_ports"], system["chip_ports"]
+    if have is None or driver.reboot:
+        return Part(NAME, f"set the addresses of {len(wanted)} chips, once the driver runs")
+    changes = {port["chip"]: list(_commands(port, have[port["chip"]])) for port in wanted}
+    chips = [chip for chip, commands in changes.items() if commands]
+    if not chips:
+        return Part(NAME, f"keep the addresses of {len(wanted)} chips")
+    return Part(
+        NAME,
+        f"set the addresses of the chips {', '.join(map(str, chips))}",
+        commands=[command for commands in changes.values() for command in commands],
+        disrupts=any(have[chip]["live"]["address"] for chip in chips),  # a change can take the link down
+    )
+
+
+def _commands(port: ListedPort, state: PortState) -> Iterator[list[str]]:
+    """Yield what sets the chip as wanted. Each command also writes the file that the next boot reads."""
+
+    def differs(*keys: PortKey) -> bool:
+        return any(port[key] and {port[key]} != {state["live"][key], state["stored"][key]} for key in keys)
+
+    start, is_moved = [PROGRAM, "-i", str(port["chip"])], differs("address", "netmask")
+    if is_moved:
+        yield [*start, "-ip", "-s", "address", str(port["address"]), "netmask", str(port["netmask"])]
+    if port["gateway"] and (is_moved or differs("gateway")):  # a new address can delete the gateway
+        yield [*start, "-gateway", "-s", "gateway", port["gateway"]]
+    if port["detect"] and differs("detect"):
+        yield [*start, "-netdetect", "-s", "address", port["detect"]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import re
 import time
 from pathlib import Path
 from typing import cast
@@ -30,7 +31,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     parser.description = "Exits 0 on pass or warn, 1 on fail, and 2 when the cards were not judged."
     setting("--job-id", "JOB_ID", None, "the job's name; by default the pod's, or the time")
     setting("--node-name", "NODE_NAME", None, "the name in reports; by default the hostname")
-    setting("--memory", "MEMORY_PARAM", "80%", "a share of each card's free memory, or MiB")
+    setting("--memory", "MEMORY_PARAM", "80%", "a share of each card's free memory, or MiB; 100% is taken as 99%")
     setting("--duration", "DURATION", "30", "seconds, or a time such as 30m")
     setting("--api-server-url", "API_SERVER_URL", None, "the receiver of live reports; its token is $API_TOKEN")
     parser.add_argument("--engine", choices=ENGINE_NAMES, default="auto")
@@ -45,6 +46,14 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(command=burn)
 
 
+def engine_memory(text: str) -> str:
+    """Convert GPU-Health-eXpert's spellings. Its MB are gpu_burn's MiB, and no engine can take all that is free."""
+    if re.fullmatch(r"\s*100 *%\s*", text):
+        return "99%"
+    megabytes = re.fullmatch(r"\s*([0-9]+) *MB\s*", text, re.I)
+    return megabytes[1] if megabytes else text
+
+
 def _options(arguments: argparse.Namespace) -> BurnOptions:
     # The cards of other containers are on the bus too, and would read as lost.
     granted = os.environ.get("NVIDIA_VISIBLE_DEVICES", "")
@@ -53,6 +62,7 @@ def _options(arguments: argparse.Namespace) -> BurnOptions:
         **defaults(burn_options()),
         **vars(arguments),
         "devices": devices.split(","),
+        "memory": engine_memory(arguments.memory),
         "thresholds": {"min_duration": arguments.min_duration},
         "job_id": arguments.job_id
         or os.environ.get("POD_NAME", "")[-63:].lstrip(".-")

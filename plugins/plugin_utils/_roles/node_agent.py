@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from ...module_utils._agent.install.settings import agent_options
 from ...module_utils._ansible import Spec, state_options
 from ...module_utils._errors import FleetError
+from .._agent_kubeconfig import converted
 from .._monitoring import prometheus
 from .._run import cluster
 from .._run.remote import Remote
@@ -30,8 +30,9 @@ class Host(idle_holder.Host):
 
 def run_module(remote: Remote, task_arguments: Mapping[str, Any], address: str) -> dict[str, Any]:
     arguments = without_empty(task_arguments, _SPEC)
-    if isinstance(arguments.get("kubeconfig_content"), Mapping):
-        arguments["kubeconfig_content"] = json.dumps(arguments["kubeconfig_content"], default=str)
+    content = arguments.pop("kubeconfig_content", None)
+    if content and arguments.get("state", "present") == "present":
+        arguments["kubeconfig_content"] = converted(content)
     return with_runtime(remote, "node_agent", {**arguments, "_reached_at": address})
 
 

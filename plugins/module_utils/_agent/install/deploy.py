@@ -22,7 +22,7 @@ from ..._hardware.isolation import Deadline, in_processes
 from ..._node import holds, ledger, runtime, state
 from ..._options import defaults
 from ..home import Home
-from ..kubernetes.kube import read_kubeconfig
+from ..kubernetes.kubeconfig import read_kubeconfig
 from ..outputs.publisher import StatusFiles
 from ..outputs.tls import Tls
 from . import service as services

@@ -15,32 +15,11 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from ..._errors import FleetError
+from .connection import Connection
+from .kubeconfig import read_kubeconfig
 
-_TIMEOUT_S, _MOST_BYTES = 10, 64 << 20
+_MOST_BYTES = 64 << 20
 _FILES = ("certificate-authority", "client-certificate", "client-key")
-_KEYS = ("server", "token", "tokenFile", "insecure-skip-tls-verify", *_FILES, *(f"{name}-data" for name in _FILES))
-_PAIR = re.compile(
-    r"""(?<![\w-]) ["']? ([\w-]+) ["']? [ \t]* : [ \t]*
-        (?: "([^"\n]*)" | '([^'\n]*)' | ([^\s,{}\[\]]\S*?) (?= [,}\]]* (?:\s|$)) )""",
-    re.X,
-)
-
-
-def read_kubeconfig(text: str) -> dict[str, str]:
-    """Return the server and the credentials.
-
-    Nodes have no YAML parser. With one cluster and one user, the keys that matter can be found by their names.
-    """
-    found: dict[str, str] = {}
-    text = re.sub(r"(?m)^\s*#.*", "", text)
-    for key, *value in _PAIR.findall(text):
-        if key in _KEYS and found.setdefault(key, "".join(value)) != "".join(value):
-            raise FleetError(f"The kubeconfig has more than one {key}. Give one that has one cluster and one user.")
-    if not found.get("server", "").startswith("https://"):
-        raise FleetError("The kubeconfig names no https server. Check the file.")
-    if not found.keys() & {"token", "tokenFile", "client-certificate", "client-certificate-data"}:
-        raise FleetError("The kubeconfig has neither a token nor a client certificate. The agent runs no plugins.")
-    return found
 
 
 @contextmanager
@@ -68,7 +47,7 @@ class Api:
                 if re.search(r"[^!-~]", token.strip()):  # http.client would show it in its error
                     raise FleetError("The token is not one word of ASCII. Check its file.")
                 headers["Authorization"] = f"Bearer {token.strip()}"
-            connection = http.client.HTTPSConnection(server.netloc, timeout=_TIMEOUT_S, context=self._context(settings))
+            connection = Connection(settings, self._context(settings))
             with ExitStack() as stack:
                 stack.callback(connection.close)
                 base, metadata_only = (

@@ -23,9 +23,13 @@ class Slurm:
             command, env={"SLURM_CONF": str(self.settings)}, capture_output=True, text=True, timeout=60, check=False
         )
 
-    def slurmd(self, name):
+    def slurmd(self, name, **own):
+        """`own` are settings that only this slurmd has."""
         tools.need_root("slurmd")
-        command = [tools.system("slurmd", "slurmd"), "-D", "-N", name, "-f", self.settings]
+        settings = self.settings.with_name("slurmd.conf") if own else self.settings
+        if own:
+            settings.write_text(self.settings.read_text() + "".join(f"{key}={value}\n" for key, value in own.items()))
+        command = [tools.system("slurmd", "slurmd"), "-D", "-N", name, "-f", settings]
         return Server(command, self.settings.with_name("slurmd.log"))
 
     def install_on(self, node):
@@ -38,6 +42,18 @@ class Slurm:
     def drain_reason(self, name):
         shown = self.run("scontrol", "show", "node", name).stdout
         return re.search(r"Reason=(.*) \[", shown)[1] if "DRAIN" in re.search(r"State=\S+", shown)[0] else None
+
+
+def install_unconfigured(folder):
+    """The real scontrol without a slurm.conf. It then asks DNS for one, so it gets a namespace without a network."""
+    command = [
+        tools.system("unshare", "util-linux"),
+        "--map-root-user",
+        "--net",
+        tools.system("scontrol", "slurm-client"),
+    ]
+    (folder / "scontrol").write_text(f'#!/bin/sh\nunset SLURM_CONF\nexec {shlex.join(map(str, command))} "$@"\n')
+    (folder / "scontrol").chmod(0o755)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from .stored import NodeState, Runs
 _BURNIN, PROVISIONING = "accel.fleet burn-in:", "accel.fleet provisioning:"
 # A DOWN node's own reason is kept behind ours, and is put back later.
 _WAS_DOWN = "; down for: "
+_AWAITS_SLURMD = "done, but slurmd's registration is invalid"
 
 
 class Synced(NamedTuple):
@@ -53,15 +54,26 @@ def updates(shown: State, status: NodeStatus) -> list[tuple[str, ...]]:
         return []
     wanted, is_down = wanted_reason(status), "DOWN" in shown.flags
     down_for = (shown.reason.partition(_WAS_DOWN)[2] if is_ours(shown) else shown.reason) if is_down else ""
+    if _is_resume_refused(shown, status):
+        wanted = f"{_BURNIN if shown.reason.startswith(_BURNIN) else PROVISIONING} {_AWAITS_SLURMD}"
     if wanted:
         # Also a DOWN node is drained: with ReturnToService, it takes jobs as soon as its slurmd starts.
         reason = wanted + (_WAS_DOWN + down_for if down_for else "")
         return [] if "DRAIN" in shown.flags and shown.reason == reason else [("State=DRAIN", f"Reason={reason}")]
-    if not (is_ours(shown) and status.in_service and status.burnin["running"] is False):
+    if not _may_resume(shown, status):
         return []
     if down_for:
         return [("State=UNDRAIN",), ("State=DOWN", f"Reason={down_for}")]
     return [("State=RESUME",)] if shown.flags & {"DRAIN", "DOWN"} else []
+
+
+def _may_resume(shown: State, status: NodeStatus) -> bool:
+    return bool(is_ours(shown) and status.in_service and status.burnin["running"] is False)
+
+
+def _is_resume_refused(shown: State, status: NodeStatus) -> bool:
+    """Return whether our drain is due to go, but must stay: in INVALID_REG, Slurm takes neither RESUME nor UNDRAIN."""
+    return "INVALID_REG" in shown.flags and _may_resume(shown, status)
 
 
 @contextmanager
@@ -101,10 +113,17 @@ def sync(
         runs = _with_failure(runs, status)
         node.save_runs(runs._replace(has_drained=runs.has_drained or bool(shown)))  # first, in case we are killed
         if not (slurm and shown):
+            if slurm and slurm.is_not_set_up and runs.has_drained:
+                raise FleetError("The node was drained in Slurm, and scontrol now finds no slurm.conf. Restore that.")
             return Synced(False, status)
         planned = updates(shown, status)
         for settings in planned:
             slurm.update(*settings)
+        if _is_resume_refused(shown, status):  # `has_drained` stays, so that the next run tries again
+            raise FleetError(
+                "Slurm does not resume the node, because slurmd has registered less than slurm.conf gives it "
+                "(INVALID_REG). Check its cards against gres.conf, restart slurmd, and run again."
+            )
         node.save_runs(runs._replace(has_drained=not status.in_service or bool(status.burnin["running"])))
         return Synced(bool(planned), status, foreign_drain(shown))
 

@@ -5,11 +5,29 @@ from __future__ import annotations
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import FleetError
+from . import processes
 
 _TIMEOUT_S = 60
+_NO_CONFIGURATION = "Could not establish a configuration source"
+# What slurmd leaves once it has run: a copy of the configuration that it fetched, and its credentials' state.
+_SLURMD_TRACES = (
+    "run/slurm/conf",
+    *(
+        f"{spool}/{name}"
+        for spool in ("var/spool/slurm*", "var/spool/slurm/*", "var/lib/slurm*/slurmd")
+        for name in ("conf-cache", "cred_state")
+    ),
+)
+_SLURMD_SETTINGS = (
+    "etc/default/slurmd",
+    "etc/sysconfig/slurmd",
+    "etc/systemd/system/slurmd.service",
+    "etc/systemd/system/slurmd.service.d/*.conf",
+)
 
 
 def program() -> str | None:
@@ -27,15 +45,23 @@ class State(NamedTuple):
 
 
 class SlurmNode:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, optional_at: Path | None = None) -> None:
+        """`optional_at` is the root of a node that may merely have Slurm's programs installed."""
         # scontrol would expand a range or a list, and takes ALL for every node.
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name) or name.upper() == "ALL":
             raise FleetError(f"{name!r} is not the name of one Slurm node. Give its NodeName.")
-        self._name = name
+        self._name, self._optional_at = name, optional_at
+        self.is_not_set_up = False
 
     def state(self) -> State | None:
         """Return None for a node that Slurm does not know, as before it has joined."""
+        if self.is_not_set_up:
+            return None
         done = _scontrol("show", "node", self._name)
+        if done.returncode and _NO_CONFIGURATION in done.stdout and self._optional_at:
+            self.is_not_set_up = not _has_slurmd(self._optional_at)
+            if self.is_not_set_up:
+                return None
         if done.returncode and f"Node {self._name} not found" in done.stdout:
             return None
         flags = re.search(r"^\s*State=(\S+)", done.stdout, re.M)
@@ -50,10 +76,24 @@ class SlurmNode:
             raise _failure(done)
 
 
-def this_node(mode: bool | str, name: str | None, hostname: str) -> SlurmNode | None:
+def this_node(mode: bool | str, name: str | None, hostname: str, root: Path = Path("/")) -> SlurmNode | None:
     """Return the node, unless Slurm is not to be used. `mode` is a switch, or auto for wherever scontrol is."""
     is_wanted = program() if mode == "auto" else mode in (True, "true")
-    return SlurmNode(name or hostname.partition(".")[0]) if is_wanted else None
+    optional_at = root if mode == "auto" and not name else None
+    return SlurmNode(name or hostname.partition(".")[0], optional_at) if is_wanted else None
+
+
+def _has_slurmd(root: Path) -> bool:
+    """Return whether a slurmd runs here, has run, or is told where its configuration is.
+
+    scontrol also finds no configuration on a member of a cluster, when DNS is down or sudo has dropped SLURM_CONF.
+    """
+    settings = "\n".join(processes.text(path) for pattern in _SLURMD_SETTINGS for path in root.glob(pattern))
+    return bool(
+        re.search(r"^[^#\n]*(--conf-server|SLURM_CONF|[\s\"'=]-f\s*/)", settings, re.M)
+        or any(any(root.glob(pattern)) for pattern in _SLURMD_TRACES)
+        or any(processes.named(root, "slurmd"))
+    )
 
 
 def _scontrol(*arguments: str) -> subprocess.CompletedProcess[str]:

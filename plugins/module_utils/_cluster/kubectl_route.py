@@ -109,7 +109,7 @@ class KubectlRoute:
             self._program,
             "proxy",
             f"--unix-socket={self._socket}",
-            "--accept-paths=^/api/v1/(nodes|pods$)",
+            "--accept-paths=^/api/v1/(nodes|pods$),^/apis/resource[.]k8s[.]io/[^/]+/namespaces/[^/]+/resourceclaims/",
             *self._context,
         ]
         log = self._folder / "log"

@@ -17,6 +17,7 @@ _PAGE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 10.0
 _MANAGER = "accel-fleet"
+_CLAIM_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")  # from Kubernetes 1.34 back to 1.31
 
 
 class _Taint(TypedDict):
@@ -38,6 +39,11 @@ class Node(NamedTuple):
     taints: Sequence[Taint] | None = None  # None when only the metadata was read
     is_cordoned: bool = False
     is_cordoned_by_another: bool = False  # by the server's record of who set each field
+
+
+class ClaimedDevice(NamedTuple):
+    driver: str
+    has_admin_access: bool
 
 
 class Stale(Exception):
@@ -67,6 +73,19 @@ class Nodes:
         """List the Node's pods that have not ended."""
         chosen = {"fieldSelector": f"spec.nodeName={name},status.phase!=Succeeded,status.phase!=Failed"}
         return [*self._items("list the pods of", "/api/v1/pods", "application/json", chosen)]
+
+    def claimed_devices(self, namespace: str, name: str) -> Sequence[ClaimedDevice] | None:
+        """Return a ResourceClaim's devices, or None if it has no allocation or may not be read."""
+        for version in _CLAIM_VERSIONS:
+            path = f"/apis/resource.k8s.io/{version}/namespaces/{quote(namespace)}/resourceclaims/{quote(name)}"
+            response = self._send("GET", path, {"Accept": "application/json"}, None)
+            if response.status != 404:
+                break
+        allocation = (_document(response).get("status") or {}).get("allocation") if response.status == 200 else None
+        if not allocation:
+            return None
+        results = allocation.get("devices", {}).get("results", ())
+        return [ClaimedDevice(each["driver"], bool(each.get("adminAccess"))) for each in results]
 
     def _items(self, verb: str, path: str, accept: str, query: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         paging = {"limit": str(_PAGE)}

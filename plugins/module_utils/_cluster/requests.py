@@ -34,6 +34,7 @@ class Request(TypedDict, total=False):
     held_for: str
     is_preflight: bool  # nothing is written
     pods: Literal["cards", "all"]  # which pods to report: those that ask for cards, or all that a drain would remove
+    card_resources: list[str]  # the user's further names for cards
     wait_s: int  # for those pods to end
     drain: Drain
 
@@ -113,15 +114,16 @@ def _find_workloads(
     started = time.monotonic()
     while waiting:
         for host, node in list(waiting.items()):
-            wants_all = requests[host]["pods"] == "all"
+            wants_all, added = requests[host]["pods"] == "all", requests[host].get("card_resources", ())
             try:
-                answers[host]["workloads"] = [
-                    pods.name_of(pod)
-                    for pod in nodes.pods_on(node.name)
-                    if pods.asks_for_cards(pod) or (wants_all and not pods.belongs_to_node(pod))
-                ]
+                judged = (
+                    pods.workload(pod, wants_all, added, nodes.claimed_devices) for pod in nodes.pods_on(node.name)
+                )
+                found = list(filter(None, judged))
             except FleetError as error:
-                answers[host]["problem"], answers[host]["workloads"] = str(error), []
-            if not answers[host]["workloads"] or time.monotonic() - started >= requests[host].get("wait_s", 0):
+                answers[host]["problem"], found = str(error), []
+            answers[host]["workloads"] = [each.name for each in found]
+            is_late = time.monotonic() - started >= requests[host].get("wait_s", 0)
+            if is_late or all(each.stays for each in found):
                 del waiting[host]
         time.sleep(_POLL_S if waiting else 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,13 +27,24 @@ def _access(settings: Settings, prefix: str) -> dict[str, Any]:
     return {"cluster": structured(settings.get(f"{prefix}cluster")), "apply_with": settings.get(f"{prefix}apply_with")}
 
 
+def _card_resources(settings: Settings) -> list[str]:
+    names = settings.names("accel_fleet_card_resources")
+    for name in names:
+        if not re.fullmatch(r"[\w*-]+(\.[\w*-]+)+(/[\w.*-]+)?|[\w*-]+/[\w.*-]+", name, re.A):
+            raise FleetError(
+                f"accel_fleet_card_resources has {name!r}. Give a list of resources' names, such as example.com/gpu."
+            )
+    return sorted(names)
+
+
 def describe(settings: Settings, prefix: str, is_needed: bool = False) -> Cluster:
     """Read how this host's cluster is reached. Unless it `is_needed`, `auto` can do without credentials."""
     mode, one_host = settings.mode(kubernetes_variable(prefix)), settings.text(f"{prefix}apply_host")
     many = f"{prefix}apply_hosts" if prefix == "node_labels_" else "accel_fleet_apply_hosts"
     apply_hosts = [one_host] if one_host else settings.names(many)
     optional = mode == "auto" and not (apply_hosts or is_needed)
-    same = json.dumps([_access(settings, prefix), apply_hosts, optional], sort_keys=True, default=str)
+    shared = [_access(settings, prefix), apply_hosts, optional, _card_resources(settings)]
+    same = json.dumps(shared, sort_keys=True, default=str)
     return {
         "mode": mode,
         "prefix": prefix,
@@ -66,6 +78,8 @@ def call(step: Step, store: Store[Host, Run]) -> dict[str, bool]:
         return {"is_done": True}
     is_done = True
     try:
+        if added := _card_resources(step.settings):
+            requests = {host: {**request, "card_resources": added} for host, request in requests.items()}
         arguments = {**_access(step.settings, access["prefix"]), "hosts": requests, "optional": access["optional"]}
         answers: dict[str, Answer] = succeeded(step.remote.call("_cluster_nodes", module_arguments(arguments)))[
             "answers"

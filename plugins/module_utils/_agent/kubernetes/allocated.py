@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..._node import allocations
+from ..._node import allocations, kubelet, resources
 from ..outputs import usage
 from .pods import Pod, Workloads
 
@@ -31,9 +30,7 @@ class Allocated:
 
     def update(self, cards: Sequence[SampledCard], known: Workloads) -> bool:
         """Refresh `by_place`. Returns whether kubelet has written its checkpoint again."""
-        written = 0.0
-        with contextlib.suppress(OSError):
-            written = (self._root / allocations.CHECKPOINT).stat().st_mtime
+        written = kubelet.checkpoint(self._root)[1]
         is_news = written != self._written
         if is_news or known is not self._known or len(cards) != self._cards or time.monotonic() >= self._due:
             self._written, self._known, self._cards, self._due = written, known, len(cards), time.monotonic() + _AGAIN_S
@@ -62,7 +59,9 @@ def _owners(cards: Sequence[SampledCard], workloads: Workloads) -> dict[str, str
         unplaced = [
             workloads.pods[entry.pod_uid]
             for entry in workloads.plugin_entries
-            if entry.pod_uid not in placed and entry.resource.startswith(f"{card['vendor']}.com/")
+            if entry.pod_uid not in placed
+            # HAMi may give the pod another card than the one in kubelet's id.
+            and (resources.vendor_of(entry.resource) == card["vendor"] or allocations.is_for(entry, card, cards))
         ]
         for pod in [*granted[card["place"]], *unplaced][:1]:
             found[card["place"]] = f"the pod {pod.namespace}/{pod.name}" if pod.name else f"the pod with uid {pod.uid}"

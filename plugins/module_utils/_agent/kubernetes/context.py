@@ -68,16 +68,17 @@ class NodeContext:
 
     def _from_cluster(self, api: Api) -> pods.Workloads:
         node, items = api.poll()
-        workloads, labels, malformed = pods.from_api(items, self._root), node.get("labels") or {}, []
+        labels, malformed = node.get("labels") or {}, []
         registrations: dict[str, list[hami.Registration]] = {}
         for key in filter(hami.REGISTRATION.fullmatch, node.get("annotations") or {}):
-            of_vendor = registrations.setdefault(
-                "huawei" if "Ascend" in key else "nvidia" if "nvidia" in key else key, []
-            )
+            of_vendor = registrations.setdefault(hami.vendor_of(key), [])
             try:
                 of_vendor += hami.registrations(node["annotations"][key])
             except ValueError as error:
                 malformed.append(f"the Node's {key}: {error}")
+        workloads = pods.from_api(items, self._root, registrations.get("amd", ()))
+        if "amd" in registrations:
+            registrations["amd"] = hami.by_card(registrations["amd"])
         self.registrations = registrations
         self.malformed = [*malformed, *workloads.malformed]
         self._operator_pauses = labels.get("nvidia.com/gpu-driver-upgrade-state") in _UPGRADE_STATES or any(

@@ -10,6 +10,18 @@ from typing import NamedTuple
 _PREFIX = r"(?:hami|4pd)\.io/"
 REGISTRATION = re.compile(rf"{_PREFIX}node-(?:[\w-]+-register|register-[\w-]+)")
 ALLOCATION = re.compile(rf"{_PREFIX}[\w-]+-devices-allocated")
+_VENDORS = {"nvidia": "nvidia", "amd": "amd", "[dh]cu": "hygon", "mlu": "cambricon", "ascend.*|[39]10.*": "huawei"}
+# By the word that HAMi's chart has for a chip: its AI cores, and those of each template, by the template's MiB.
+_ASCEND_TEMPLATES = {
+    "Ascend910A": (30, {2184: 2, 4369: 4, 8738: 8, 17476: 16}),
+    "Ascend910B": (20, {16384: 5, 32768: 10}),  # the 910B3, in older charts
+    "Ascend910B2": (24, {8192: 3, 16384: 6, 32768: 12}),
+    "Ascend910B3": (20, {16384: 5, 32768: 10}),
+    "Ascend910B4": (20, {8192: 5, 16384: 10}),
+    "Ascend910B4-1": (20, {16384: 5, 32768: 10}),
+    "Ascend910C": (20, {16384: 5, 32768: 10}),
+    "Ascend310P": (8, {3072: 1, 6144: 2, 12288: 4}),
+}
 
 
 class Registration(NamedTuple):
@@ -21,6 +33,7 @@ class Registration(NamedTuple):
     healthy: bool
     index: int | None = None  # type: ignore[assignment]  # the name is HAMi's
     mode: str = "hami-core"
+    address: str | None = None  # on the PCI bus; only AMD's plugin tells it
 
 
 class Grant(NamedTuple):
@@ -40,6 +53,45 @@ def _count(value: object) -> int:
     if not re.fullmatch(r"[0-9]{1,12}", str(value).strip()):
         raise ValueError(f"{str(value)[:40]!r} is not a number")
     return int(str(value))
+
+
+def vendor_of(key: str) -> str:
+    """Return whose cards a Node's annotation registers, or the key itself for a vendor that is not known."""
+    word = key.partition("/node-")[2].removeprefix("register-").removesuffix("-register")
+    return next((vendor for pattern, vendor in _VENDORS.items() if re.fullmatch(pattern, word, re.I)), key)
+
+
+def compute_percent(grant: Grant) -> int:
+    """Return the grant's share of its card's compute. An Ascend slice has that of its template, and 0 is no limit."""
+    whole, templates = _ASCEND_TEMPLATES.get(grant.type, (1, {}))
+    return grant.cores or _percent(templates.get(grant.memory_mib, whole), whole)
+
+
+def _percent(part: int, whole: int) -> int:
+    return int(100 * part / whole + 0.5)
+
+
+def by_card(amd: Sequence[Registration]) -> list[Registration]:
+    """Return one of AMD's registrations for each card, named by its PCI address.
+
+    Its plugin counts compute units and not percent, and registers each partition by itself.
+    """
+    cards: dict[str, Registration] = {}
+    for each in amd:
+        name = each.address or each.id
+        so_far = cards.get(name) or each._replace(id=name, slots=0, memory_mib=0, cores=100)
+        cards[name] = so_far._replace(slots=so_far.slots + each.slots, memory_mib=so_far.memory_mib + each.memory_mib)
+    return list(cards.values())
+
+
+def on_card(grant: Grant, amd: Sequence[Registration]) -> Grant:
+    """Return a grant of AMD's in the terms of `by_card`, and any other as it is."""
+    device = next((each for each in amd if each.id == grant.id and each.address), None)
+    if not device:
+        return grant
+    units = sum(each.cores for each in amd if each.address == device.address)
+    percent = max(1, _percent(grant.cores or device.cores, units)) if units else 0
+    return Grant(device.address or grant.id, "AMD", grant.memory_mib, percent)
 
 
 def registrations(text: str) -> list[Registration]:
@@ -76,6 +128,7 @@ def _from_json(text: str) -> list[Registration]:
                 card.get("health") is True,
                 _count(card.get("index", 0)),
                 str(card.get("mode") or "hami-core"),
+                str((card.get("custominfo") or {}).get("pciBDF") or "").lower() or None,
             )
             for card in json.loads(text)
         ]

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._hardware.text import children
-from ..._node import allocations
+from ..._node import allocations, resources
 from . import hami
 
-_CARD_RESOURCE = re.compile(r"(nvidia|huawei|amd|cambricon|hygon)\.com/", re.I)
 _CARD_COUNT = re.compile(r"nvidia\.com/gpu|huawei\.com/Ascend[0-9A-Z]+(-[0-9])?")
 
 
@@ -32,7 +32,8 @@ class Workloads(NamedTuple):
     malformed: Sequence[str] = ()
 
 
-def from_api(items: Iterable[Mapping[str, Any]], root: Path) -> Workloads:
+def from_api(items: Iterable[Mapping[str, Any]], root: Path, amd: Sequence[hami.Registration] = ()) -> Workloads:
+    """Cut the API server's pods down. `amd` has AMD's registrations, without which its grants name no card."""
     pods, malformed, started = {}, [], {}
     for item in items:
         metadata, status = item["metadata"], item.get("status") or {}
@@ -44,7 +45,7 @@ def from_api(items: Iterable[Mapping[str, Any]], root: Path) -> Workloads:
             grants = grants or {}
             try:
                 for name, granted in _grants(item, notes[key]):
-                    grants[name] = [*grants.get(name, ()), *granted]
+                    grants[name] = [*grants.get(name, ()), *(hami.on_card(grant, amd) for grant in granted)]
             except ValueError as error:
                 malformed.append(f"{metadata['namespace']}/{metadata['name']} {key}: {error}")
         states = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
@@ -83,7 +84,7 @@ def _grants(item: Mapping[str, Any], text: str) -> list[tuple[str, list[hami.Gra
         return {name: n for name, n in (container.get("resources", {}).get("limits") or {}).items() if n != "0"}
 
     containers = [
-        hami.Container(each["name"], each in inits, any(map(_CARD_RESOURCE.match, limits(each))))
+        hami.Container(each["name"], each in inits, any(map(resources.is_card, limits(each))))
         for each in (*inits, *spec["containers"])
     ]
     counts = [
@@ -97,7 +98,10 @@ def _grants(item: Mapping[str, Any], text: str) -> list[tuple[str, list[hami.Gra
         for each in status.get("initContainerStatuses", ())
         if each.get("state", {}).get("terminated", {}).get("exitCode") == 0
     }
-    assigned = hami.assign(hami.split_merged(hami.slots(text), counts), containers)
+    slots = hami.slots(text)
+    if (item["metadata"].get("annotations") or {}).get("huawei.com/vnpu-mode") == "hami-core":  # it uses no template
+        slots = [[grant._replace(cores=grant.cores or 100) for grant in slot] for slot in slots]
+    assigned = hami.assign(hami.split_merged(slots, counts), containers)
     return [(each.name, grants) for each, grants in assigned if not (each.name in passing and passing <= done)]
 
 
@@ -105,16 +109,19 @@ def from_node(root: Path) -> Workloads:
     """Find the pods and containers without the API, by the names of kubelet's log files."""
     ids: dict[tuple[str, str], dict[str, str]] = {}
     times: dict[tuple[str, str], dict[str, float]] = {}
+    folders = {folder.name for folder in children(root / "var/log/pods")}
     for link in children(root / "var/log/containers"):
         named = re.fullmatch(r"([^_]+)_([^_]+)_(.+)-([0-9a-f]{12,64})\.log", link.name)
         if named:
             ids.setdefault((named[2], named[1]), {})[named[4]] = named[3]
             with contextlib.suppress(OSError):
                 times.setdefault((named[2], named[1]), {})[named[3]] = link.lstat().st_mtime
+                # podLogsDir moves the pods' folders, but not these links to FOLDER/CONTAINER/N.log.
+                folders.add(Path(os.readlink(link)).parent.parent.name)
     pods, started = {}, {}
-    for folder in children(root / "var/log/pods"):
-        if folder.name.count("_") == 2:
-            namespace, name, uid = folder.name.split("_")
+    for folder in sorted(folders):
+        if folder.count("_") == 2:
+            namespace, name, uid = folder.split("_")
             pods[uid] = Pod(uid, namespace, name, ids.get((namespace, name), {}))
             started.update({(uid, container): when for container, when in times.get((namespace, name), {}).items()})
     live = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..kubernetes.hami import Registration
@@ -50,6 +51,7 @@ HELP = {
     }.items()
 }
 _NUMBER_STEMS = {"nvidia": "nvidia", "huawei": "ascend-"}
+_WITHOUT_IDS = ("hygon", "cambricon")  # their cards are known only from the PCI bus
 
 
 def add(out: Output, snapshot: Snapshot, settings: AgentSettings) -> None:
@@ -59,7 +61,7 @@ def add(out: Output, snapshot: Snapshot, settings: AgentSettings) -> None:
         if card["state"] == "passthrough":
             continue
         of_vendor = (snapshot.registrations or {}).get(card["vendor"])
-        registered = next((each for each in of_vendor or () if usage.is_named(card, each.id)), None)
+        registered = _registration(card, of_vendor or (), snapshot.cards)
         which = {
             "node": settings["node_name"],
             "provider": usage.provider(card),
@@ -80,6 +82,17 @@ def add(out: Output, snapshot: Snapshot, settings: AgentSettings) -> None:
         out.add(f"hami_pool_{name}", {"pool": settings["pool"]}, None if None in values else sum(values))
     for component, problem in snapshot.components.items():
         out.add("hami_system_component_health", {"component": component}, problem is None)
+
+
+def _registration(
+    card: SampledCard, of_vendor: Sequence[Registration], cards: Sequence[SampledCard]
+) -> Registration | None:
+    if card["vendor"] in _WITHOUT_IDS:
+        # Which is which cannot be told, and does not matter while all are registered, and alike.
+        is_alike = len({(each.slots, each.memory_mib, each.cores, each.type) for each in of_vendor}) == 1
+        has_all = len(of_vendor) == sum(other["vendor"] == card["vendor"] for other in cards)
+        return of_vendor[0] if is_alike and has_all else None
+    return next((each for each in of_vendor if usage.is_named(card, each.id)), None)
 
 
 def _type(card: SampledCard) -> str:

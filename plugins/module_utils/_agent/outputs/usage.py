@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..kubernetes.hami import Grant
+from ..._node import resources
+from ..._node.allocations import Entry
+from ..kubernetes import hami
 from ..kubernetes.pods import Pod, Workloads
 
 if TYPE_CHECKING:
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
 
 
 PROVIDERS = {"nvidia": "NVIDIA", "huawei": "Ascend", "amd": "AMD", "cambricon": "MLU", "hygon": "DCU"}
-# The share of its AI cores that comes with each template's memory.
-_ASCEND_SHARES = {"910B": {16384: 25, 32768: 50}, "310P": {3072: 13, 6144: 25, 12288: 50}}
 _MIG_SLICES = 7
 
 
@@ -39,9 +39,13 @@ def provider(card: Card) -> str:
 
 
 def is_named(card: Card, device_id: str) -> bool:
-    """Return whether HAMi's id names the card. Its older Ascend ids are a word and the physical id."""
-    chip = re.fullmatch(r"Ascend[\w-]+-([0-9]+)", device_id) if card["ascend"] else None
-    return bool(chip and int(chip[1]) == _physical_id(card)) or device_id.lower() == (card["uuid"] or "?").lower()
+    """Return whether the id names the card.
+
+    MindCluster's ids, and HAMi's older ones for Ascend, are a word and the physical id.
+    """
+    chip = re.fullmatch(r"(?:Ascend[\w-]+|npu)-([0-9]+)", device_id) if card["ascend"] else None
+    names = ((card["uuid"] or "?").lower(), card["pci"]["address"])
+    return bool(chip and int(chip[1]) == _physical_id(card)) or device_id.lower() in names
 
 
 def _physical_id(card: Card) -> int | None:
@@ -66,10 +70,10 @@ def granted(card: Card, workloads: Workloads) -> Iterator[tuple[Pod, str, str, i
         for container, grants in (pod.grants or {}).items():
             for grant in grants:
                 if is_named(card, grant.id):
-                    yield pod, container, grant.type or provider(card), grant.memory_mib, _cores(grant)
+                    yield pod, container, grant.type or provider(card), grant.memory_mib, hami.compute_percent(grant)
     for entry in workloads.plugin_entries:
         pod = workloads.pods[entry.pod_uid]
-        if pod.grants is not None or not entry.resource.startswith(f"{card['vendor']}.com/"):
+        if pod.grants is not None or not _may_name(entry, card):
             continue
         # Huawei's plugin may give other chips than kubelet chose.
         alone = (
@@ -82,9 +86,12 @@ def granted(card: Card, workloads: Workloads) -> Iterator[tuple[Pod, str, str, i
                 yield pod, entry.container, provider(card), *size
 
 
-def _cores(grant: Grant) -> int:
-    templates = next((table for word, table in _ASCEND_SHARES.items() if word in grant.type), {})
-    return grant.cores or templates.get(grant.memory_mib, 100)  # 0 is no limit
+def _may_name(entry: Entry, card: Card) -> bool:
+    """Return whether the entry's ids can stand for this card. Under a site's own resource name, only its UUID can."""
+    if resources.is_shared(entry.resource):
+        return False
+    by_uuid = any(device_id.partition("::")[0] == card["uuid"] for device_id in entry.ids)
+    return by_uuid or resources.vendor_of(entry.resource) == card["vendor"]
 
 
 def _part_named(card: Card, device_id: str, resource: str) -> tuple[int | None, float | None] | None:
@@ -100,7 +107,7 @@ def _part_named(card: Card, device_id: str, resource: str) -> tuple[int | None, 
     if card["ascend"] and re.search(r"-[0-9]+c[.-]", device_id):  # a slice, whose id does not tell its size
         return (None, None) if device_id.endswith(f"-{_physical_id(card)}") else None
     by_index = resource.startswith("nvidia.com/gpu") and device_id == str(card["index"])
-    whole = is_named(card, device_id) or device_id.lower() == card["pci"]["address"] or by_index
+    whole = is_named(card, device_id) or by_index
     return (card["memory_total_mib"], 100) if whole or (by_minor and is_own_minor and by_minor[2] != "gi") else None
 
 

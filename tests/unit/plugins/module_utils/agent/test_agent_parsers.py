@@ -31,13 +31,13 @@ def test_node_captures(annotations):
             for card in hami.registrations(text)
         ]
 
-    assert [each[1:] for each in read("node-7field-unhealthy")] == [
+    assert [each[1:8] for each in read("node-7field-unhealthy")] == [
         (10, memory, 100, "NVIDIA-NVIDIA GeForce RTX 2080 Ti", False, None, "hami-core") for memory in (11264, 22528)
     ]
-    assert [each[1:] for each in read("node-9field-scaled-mig")] == [
+    assert [each[1:8] for each in read("node-9field-scaled-mig")] == [
         (10, 258787, 500, "NVIDIA-NVIDIA H20-3e", True, n % 8, "mig") for n in range(1, 9)
     ]
-    assert [each[1:] for each in read("node-json")] == [
+    assert [each[1:8] for each in read("node-json")] == [
         (10, 97887, 100, "NVIDIA RTX PRO 6000 Blackwell Server Edition", True, 0, "hami-core")
     ]
 

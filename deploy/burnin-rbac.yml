@@ -1,5 +1,5 @@
 ---
-# What burn-in needs beyond deploy/rbac.yml: it lists pods, to refuse a node whose cards are allocated.
+# What burn-in needs beyond deploy/rbac.yml: it reads pods and their claims, to refuse a node whose cards are allocated.
 #   kubectl apply -f deploy/rbac.yml -f deploy/burnin-rbac.yml
 apiVersion: v1
 kind: List
@@ -12,6 +12,9 @@ items:
       - apiGroups: [""]
         resources: [pods]
         verbs: [list]
+      - apiGroups: [resource.k8s.io]
+        resources: [resourceclaims]
+        verbs: [get]
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRoleBinding
     metadata:

@@ -1,5 +1,5 @@
 ---
-# What provisioning needs beyond deploy/rbac.yml. Without provision_drain: kubectl, listing pods is enough.
+# What provisioning needs beyond deploy/rbac.yml. Without provision_drain: kubectl, the first two rules are enough.
 #   kubectl apply -f deploy/rbac.yml -f deploy/provision-rbac.yml
 apiVersion: v1
 kind: List
@@ -12,6 +12,9 @@ items:
       - apiGroups: [""]
         resources: [pods]
         verbs: [get, list]
+      - apiGroups: [resource.k8s.io]
+        resources: [resourceclaims]
+        verbs: [get]
       - apiGroups: [""]
         resources: [pods/eviction]
         verbs: [create]

@@ -28,6 +28,7 @@ These feed every role:
 | `accel_fleet_cluster` | | The [credentials](cluster.md) of the host's cluster |
 | `accel_fleet_apply_hosts` | The controller | The hosts that reach the cluster. The first one that answers is used |
 | `accel_fleet_node_name` | Found by name or address | The name of the host's Node |
+| `accel_fleet_card_resources` | | Further [names of resources](cluster.md#which-pods-use-cards) that stand for cards |
 | `accel_fleet_slurm` | `auto` | Whether to drain the node in Slurm. `auto` does where it has `scontrol` |
 | `accel_fleet_expect` | | What the host [must have](labels.md#expectations) |
 

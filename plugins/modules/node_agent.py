@@ -92,7 +92,7 @@ options:
     description: A kubeconfig on the node, with one cluster and one user. Without it the agent asks no cluster.
     type: path
   kubeconfig_content:
-    description: Such a kubeconfig's text, to store on the node. A new one is taken up without a restart.
+    description: A kubeconfig's text. Its current context is stored on the node, and taken up without a restart.
     type: str
   cluster_interval:
     description: Seconds between polls of the Node and its pods.

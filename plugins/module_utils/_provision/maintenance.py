@@ -34,11 +34,15 @@ class Maintenance:
         self._settings, self._journal, self._root = settings, journal, Path(settings["provision_root"])
         self._holds, self._home = holds.Files(journal.state_dir), Home(journal.state_dir)
         self._slurm_mode = settings["provision_drain"] == "slurm" or settings["provision_slurm"]
-        self._slurm = slurm.this_node(self._slurm_mode, settings["provision_slurm_node"], hostname)
+        self._slurm = slurm.this_node(self._slurm_mode, settings["provision_slurm_node"], hostname, self._root)
 
     @property
     def has_stopped_agent(self) -> bool:
         return _AGENT in self._journal.run.get("stopped", ())
+
+    @property
+    def is_slurm_not_set_up(self) -> bool:
+        return bool(self._slurm and self._slurm.is_not_set_up)
 
     def workloads(self, facts: Facts) -> list[str]:
         cards = [card for card in facts["devices"] if card["state"] != "passthrough"]

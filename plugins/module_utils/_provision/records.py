@@ -283,6 +283,7 @@ class PlanResult(StepResult, Progress):
     files: list[SentFile]
     folders: dict[str, str]  # on the controller, by the name of the archive that carries each
     has_kubelet: bool
+    slurm_is_not_set_up: bool
     hostname: str
 
 

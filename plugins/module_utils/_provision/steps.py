@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._errors import FleetError, explaining_os_errors
 from .._facts import without_verdicts
-from .._node import state
+from .._node import kubelet, state
 from .._node.stored import NodeState
 from .._option_types import NodeOptions
 from .._records import Facts
@@ -122,7 +122,8 @@ class _Node:
             "was_out": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
             "files": [file for part in parts for file in part.sent],
             "folders": {each.archive: each.folder for each in repositories if each.folder},
-            "has_kubelet": Path(self._settings["provision_root"], "var/lib/kubelet/pods").is_dir(),
+            "has_kubelet": kubelet.is_present(Path(self._settings["provision_root"])),
+            "slurm_is_not_set_up": self._maintenance.is_slurm_not_set_up,
             "hostname": self._facts["host"]["hostname"],
         }
 

@@ -13,6 +13,12 @@ from . import output
 from .remote import succeeded
 from .step import Step
 
+# It names no host, so that Ansible prints it once.
+SLURM_NOT_SET_UP = (
+    "Slurm is installed and not set up on some hosts, so they are not drained in it. Set accel_fleet_slurm to false "
+    "if they do not use Slurm, or to true to make this an error."
+)
+
 
 def change(
     step: Step, node_options: Mapping[str, Any], request: StatusRequest, check_mode: bool = False
@@ -20,6 +26,8 @@ def change(
     name = step.settings.text("burnin_slurm_node") or step.settings.text("provision_slurm_node")
     slurm = {"slurm": step.settings.mode("burnin_slurm"), "slurm_node": name}
     result = step.remote.call("_node_status", {**node_options, **slurm, "request": request}, check_mode)
+    if result.get("slurm_is_not_set_up"):
+        step.warn(SLURM_NOT_SET_UP)
     return cast("StatusAnswer", succeeded(result))
 
 

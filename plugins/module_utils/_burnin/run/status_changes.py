@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 from typing import TypedDict
 
 from ..._cluster.marks import Failure
@@ -55,6 +56,7 @@ class _StatusAnswer(TypedDict):
 
 class StatusAnswer(_StatusAnswer, total=False):
     slurm_problem: str
+    slurm_is_not_set_up: bool
     slurm_reason: str | None  # if that has changed
     foreign_drain: str
     has_jobs: bool
@@ -73,7 +75,9 @@ def change(options: StatusOptions, check_mode: bool) -> StatusAnswer:
     if "judge" in request:
         answer["unburned"] = _unburned(Job.named(node.state_dir, request["judge"]["job_id"]), facts)
     try:
-        in_slurm = slurm.this_node(options["slurm"], options["slurm_node"], facts["host"]["hostname"])
+        in_slurm = slurm.this_node(
+            options["slurm"], options["slurm_node"], facts["host"]["hostname"], Path(options["root"])
+        )
         if not check_mode:
             synced = availability.sync(node, in_slurm, burning)
             answer["changed"] |= synced.changed
@@ -83,6 +87,8 @@ def change(options: StatusOptions, check_mode: bool) -> StatusAnswer:
             if synced.foreign_drain:
                 answer["foreign_drain"] = synced.foreign_drain
         _check_slurm(in_slurm, options, answer)  # after the drain, so that no job can arrive unseen
+        if in_slurm and in_slurm.is_not_set_up:
+            answer["slurm_is_not_set_up"] = True
     except FleetError as error:
         answer["slurm_problem"] = str(error)
     return answer

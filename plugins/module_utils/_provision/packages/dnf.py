@@ -68,6 +68,8 @@ def strictly(part: Part) -> list[str]:
 def enrol(repository: Repository, key: bytes | None) -> None:
     path, key_path = _files(repository.name)
     urls = " ".join(filter(None, (repository.url, repository.fallback)))
+    if repository.fallback and repository.url.startswith("file:") and not Path(repository.url[5:]).exists():
+        urls = repository.fallback  # of several folders, dnf takes packages only from the first
     # When it is down, the administrator's own dnf must still work.
     lines = [f"[{path.stem}]", f"name={path.stem}", f"baseurl={urls}", "skip_if_unavailable=True", "gpgcheck=0"]
     if key:

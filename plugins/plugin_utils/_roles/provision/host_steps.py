@@ -17,6 +17,7 @@ from ....module_utils._provision.records import (
 )
 from ....module_utils._provision.vendors import ascend_ports
 from ..._run import cluster
+from ..._run.node_status import SLURM_NOT_SET_UP
 from ..._run.remote import succeeded
 from ..._run.step import Step
 from ..._run.table import TaskResult
@@ -63,6 +64,8 @@ def plan(step: Step, _run: Run, host: Host) -> TaskResult:
     host.workloads, host.disrupts, host.was_out = found["workloads"], found["disrupts"], found["was_out"]
     host.restarts_runtime, host.has_kubelet = found["restarts_runtime"], found["has_kubelet"]
     host.names = step.names(found["hostname"])
+    if found["slurm_is_not_set_up"]:
+        step.warn(SLURM_NOT_SET_UP)
     host.goes_out = host.disrupts or bool(host.reboot and (host.may_reboot or found["has_work"]))
     if host.goes_out and host.drain == "kubectl" and host.cluster["mode"] == "false":
         raise FleetError("provision_drain is kubectl, and provision_kubernetes is false. Change one of them.")

@@ -137,7 +137,7 @@ def test_damaged_text_is_read_or_refused(parse, text, allowed):
 
 
 def test_damaged_files_are_read_or_refused(tmp_path):
-    chance, path = random.Random(3), tmp_path / allocations.CHECKPOINT
+    chance, path = random.Random(3), allocations.kubelet.checkpoint(tmp_path)[0]
     path.parent.mkdir(parents=True)
 
     def spoiled(text):

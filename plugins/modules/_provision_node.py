@@ -37,15 +37,13 @@ from typing import cast
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import Spec, finish
-from ..module_utils._provision import libraries
+from ..module_utils._provision import libraries, steps
 from ..module_utils._provision.records import StepOptions
 
 
 def _take(options: StepOptions) -> dict[str, object]:
     with libraries.importable(options["libraries"]):
-        from ..module_utils._provision.steps import take  # only now, as it imports tomlkit
-
-        return dict(take(options))
+        return dict(steps.take(options))
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The role container_runtime with Debian's real containerd and Docker."""
+"""The role container_runtime with Debian's real containerd and Docker, and stand-ins for k3s and CRI-O."""
 
 from __future__ import annotations
 
@@ -36,7 +36,12 @@ $(sed 's/default-runtime: \\(.*\\)/default_runtime_name = "\\1"/' /etc/rancher/k
 BinaryName = "$(command -v nvidia-container-runtime)"
 END
 """
-
+CRIO, DROP_INS = "/opt/bin/crio", "/etc/crio/crio.conf.d"
+CRIO_FILES = {
+    CRIO: "#!/bin/sh\necho '# default_runtime = \"crun\"'\n",
+    "/etc/systemd/system/crio.service": f"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart={CRIO}\n",
+    f"{DROP_INS}/10-crio.conf": '[crio.runtime.runtimes.crun]\nruntime_path = "/usr/libexec/crio/crun"\n',
+}
 
 pytestmark = pytest.mark.without_cluster
 
@@ -67,6 +72,13 @@ def test_containerd_takes_the_runtime_and_is_rolled_back_from_a_broken_one(fleet
         def standing():
             return host.path(CONFIG).read_text(), host.host.unit("containerd", "MainPID")
 
+        # The edit is tried while planning, with the tomlkit that was sent to the node's Python 3.9.
+        host.write("/etc/containerd/own.toml", OWN)
+        host.write(CONFIG, 'version = 2\nimports = ["own.toml"]\n')
+        refused = role(fleet, "container_runtime", "--check", provision_restart_engine=True)
+        assert "a file in its imports overrides the runtime" in refused.output, refused.output
+        host.write(CONFIG, OWN)
+
         before = standing()
         waiting = succeeded(role(fleet, "container_runtime"))
         assert "Set provision_restart_engine" in waiting.output, waiting.output
@@ -87,10 +99,16 @@ def test_containerd_takes_the_runtime_and_is_rolled_back_from_a_broken_one(fleet
 
         host.write("/etc/systemd/system/k3s-agent.service", K3S_UNIT)
         host.write("/opt/k3s", K3S)
-        host.sh("systemctl daemon-reload; systemctl start k3s-agent")
+        for name, text in CRIO_FILES.items():
+            host.write(name, text)
+        host.sh(f"chmod +x {CRIO}; systemctl daemon-reload; systemctl start k3s-agent crio")
+        crio_start = host.host.unit("crio", "InvocationID")
         settings = {"provision_restart_engine": True, "container_runtime_default": "yes"}
         finished(role(fleet, "container_runtime", **settings))
         assert 'default_runtime_name = "nvidia"' in host.sh("cat /var/lib/rancher/k3s/agent/etc/containerd/config.toml")
+        assert 'default_runtime = "nvidia"' in host.sh(f"cat {DROP_INS}/99-accel-fleet.conf")
+        assert "/usr/libexec/crio/crun" in host.sh("cat /etc/nvidia-container-runtime/config.toml")
+        assert host.host.unit("crio", "InvocationID") != crio_start
         after, dump = standing(), host.sh("containerd config dump")
         assert set(OWN.splitlines()) < set(after[0].splitlines())
         options = dump.partition("runtimes.nvidia.options]")[2].partition("[")[0].split()

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from .._files import write_if_different
@@ -16,11 +19,30 @@ def text_of(path: str) -> str | None:
 
 
 def write(path: str, text: str | None) -> None:
-    """Write the file, or remove it for None. A link stays a link, and a file keeps its mode."""
+    """Write the file, or remove it for None. A link stays a link, and a file keeps its mode and owner."""
     target = Path(os.path.realpath(path))
     if text is None:
         target.unlink(missing_ok=True)
         return
     target.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-    mode = target.stat().st_mode & 0o7777 if target.exists() else 0o644
-    write_if_different(target, text.encode(errors="surrogateescape"), mode=mode)
+    old = target.stat() if target.exists() else None
+    mode = stat.S_IMODE(old.st_mode) if old else 0o644
+    if write_if_different(target, text.encode(errors="surrogateescape"), mode=mode) and old:
+        os.chown(target, old.st_uid, old.st_gid)
+
+
+@contextlib.contextmanager
+def preserved(path: str) -> Iterator[None]:
+    """Undo what a program does to the file meanwhile: to its text, its mode and owner, and to a link at its name."""
+    name, text = Path(path), text_of(path)
+    link, old = name.readlink() if name.is_symlink() else None, None if text is None else name.stat()
+    try:
+        yield
+    finally:
+        if link and not name.is_symlink():
+            name.unlink(missing_ok=True)
+            name.symlink_to(link)
+        write(path, text)
+        if old:
+            os.chown(name, old.st_uid, old.st_gid)
+            name.chmod(stat.S_IMODE(old.st_mode))

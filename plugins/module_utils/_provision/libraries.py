@@ -7,12 +7,21 @@ import contextlib
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+
+from .._errors import FleetError
 
 
 @contextlib.contextmanager
 def importable(archive: str | None) -> Iterator[None]:
-    with tempfile.NamedTemporaryFile(suffix=".zip") as file:
-        file.write(base64.b64decode(archive or ""))
-        file.flush()
-        sys.path.insert(0, file.name)
+    """Put a zip archive, given in Base64, ahead of the node's own libraries."""
+    with contextlib.ExitStack() as stack:
+        if archive:
+            try:
+                file = stack.enter_context(tempfile.NamedTemporaryFile(suffix=".zip"))
+                Path(file.name).write_bytes(base64.b64decode(archive))
+            except OSError as error:
+                raise FleetError(f"Cannot write a temporary file: {error.strerror}. Check the node's disks.") from error
+            sys.path.insert(0, file.name)
+            stack.callback(sys.path.remove, file.name)
         yield

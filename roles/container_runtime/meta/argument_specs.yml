@@ -3,10 +3,10 @@
 argument_specs:
   main:
     short_description: Let containers use the accelerators
-    description: See C(docs/provisioning.md).
+    description: See C(docs/container-runtimes.md).
     options:
       container_runtime_engines:
-        description: Some of V(containerd), V(docker), V(k3s) and V(rke2). V(auto) is all that are installed.
+        description: Some of V(containerd), V(crio), V(docker), V(k3s) and V(rke2). V(auto) is all that are installed.
         type: raw
       container_runtime_default:
         description: Whether the vendor's runtime becomes the engine's default. V(auto) is true only for Ascend.

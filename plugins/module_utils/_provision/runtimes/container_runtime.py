@@ -8,9 +8,16 @@ from ..._errors import FleetError
 from ..part import Part
 from ..records import NodeSettings, PlannedCard, System
 from ..vendors import ascend_runtime, toolkit
-from . import runtime_configs
-from .records import RuntimeService
-from .runtime_configs import Runtime
+from . import containerd, crio, docker, rancher
+from .records import Files, Runtime, RuntimeService
+
+_EDITORS = {
+    "containerd": containerd.files,
+    "crio": crio.files,
+    "docker": docker.files,
+    "k3s": rancher.files,
+    "rke2": rancher.files,
+}
 
 
 def runtimes(vendors: Sequence[str], settings: NodeSettings) -> list[Runtime]:
@@ -56,19 +63,24 @@ def plan(cards: Mapping[str, Sequence[PlannedCard]], system: System, settings: N
     ]
 
 
-def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: System, settings: NodeSettings) -> Part:
-    name = service["name"]
-    if service["problem"] and name not in system["unfinished"]:
+def files_for(service: RuntimeService, wanted: Sequence[Runtime]) -> Files:
+    """Return the files that must change for the container runtime to have these runtimes."""
+    if service["problem"]:
         raise FleetError(service["problem"])
-    if name in ("k3s", "rke2"):
-        if service["text"] is None:
-            return Part(name, "it has never run", pending=f"Start {name}, and run again.")
-        files = runtime_configs.rancher(service, wanted)
-        differs = service["active"] and bool(runtime_configs.missing_in_rancher(service["text"], wanted))
-    else:
-        files = (runtime_configs.docker if name == "docker" else runtime_configs.containerd)(service, wanted)
-        differs = bool(files)
-    files = {path: text for path, text in files.items() if text != service.get("templates", {}).get(path)}
+    if not service["is_used"]:
+        raise FleetError(
+            f"{service['config']} turns Kubernetes' interface off, so no pod could use a runtime. Take cri out of its "
+            "disabled_plugins, or containerd out of container_runtime_engines."
+        )
+    return _EDITORS[service["name"]](service, wanted)
+
+
+def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: System, settings: NodeSettings) -> Part:
+    name, is_rancher = service["name"], "templates" in service
+    if is_rancher and service["text"] is None:
+        return Part(name, "it has never run", pending=f"Start {name}, and run again.")
+    files = files_for(service, wanted)
+    differs = is_rancher and service["active"] and not rancher.is_in_effect(service, wanted)
     # An earlier run may have written the files, and not have lived to restart the service.
     was_cut_off = name in system["unfinished"]
     if not (differs or files or was_cut_off):

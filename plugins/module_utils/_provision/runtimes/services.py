@@ -7,23 +7,24 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..._errors import FleetError
+from ..._errors import FleetError, explaining_os_errors
 from ..configs import text_of, write
 from ..journal import Journal
 from ..part import Part
-from ..programs import attempt, run, unit
+from ..programs import attempt, find, unit
 from ..records import NodeSettings
-from . import runtime_configs, toml_text
-from .records import RuntimeName, RuntimeService
-from .runtime_configs import Runtime
+from . import container_runtime, containerd, crio, rancher, toml_file, trial
+from .records import Runtime, RuntimeName, RuntimeService
 
 UNITS: dict[RuntimeName, list[str]] = {
     "containerd": ["containerd"],
+    "crio": ["crio"],
     "docker": ["docker"],
     "k3s": ["k3s", "k3s-agent"],
     "rke2": ["rke2-server", "rke2-agent"],
 }
 _RESTART_S, _ANSWER_S = 600, 30
+_DISKS = "Check the node's disks."
 
 
 def observe(settings: NodeSettings) -> list[RuntimeService]:
@@ -39,79 +40,139 @@ def observe(settings: NodeSettings) -> list[RuntimeService]:
 def _described(name: RuntimeName, unit_name: str, active: bool, settings: NodeSettings) -> RuntimeService:
     configs = {
         "containerd": settings["container_runtime_containerd_config"],
+        "crio": crio.CONFIG,
         "docker": settings["container_runtime_docker_config"],
     }
     config = configs.get(name) or f"/var/lib/rancher/{name}/agent/etc/containerd/config.toml"
-    text = text_of(config)
     service: RuntimeService = {
         "name": name,
         "unit": unit_name,
         "active": active,
         "config": config,
-        "text": text and text.removeprefix("\ufeff"),
+        "text": _text(config),
         "is_used": True,
         "problem": None,
     }
     if name == "containerd":
-        dump = attempt("containerd", *([] if text is None else ["--config", config]), "config", "dump", seconds=60)
-        # Docker's own containerd has Kubernetes' interface turned off.
-        disabled = toml_text.values(text or "").get(("disabled_plugins",), "")
-        problem = f"containerd cannot read {config}: {dump.last_words()} Correct it first." if dump.code else None
-        service.update({"dump": dump.output, "is_used": not re.search(r"cri[\"']", disabled), "problem": problem})
-    elif name != "docker":
+        _add_containerd(service)
+    elif name == "crio":
+        _add_crio(service)
+    elif name == "docker":
+        service["program"] = _program(unit_name, "dockerd")
+    else:
         paths = [*Path(config).parent.glob("*.tmpl"), *Path(f"/etc/rancher/{name}/config.yaml.d").glob("50-accel-*")]
         service["templates"] = {str(path): text_of(str(path)) for path in paths}
     return service
 
 
+def _text(path: str) -> str | None:
+    text = text_of(path)
+    return text and text.removeprefix("\ufeff")
+
+
+def _program(unit_name: str, name: str) -> str:
+    """Return the program that the unit starts, as PATH may lead to another version."""
+    shown = attempt("systemctl", "show", "--property=ExecStart", f"{unit_name}.service", seconds=60).output
+    started = re.search(rf"\bpath=(/\S*/{name}) ", shown)
+    return started[1] if started else name
+
+
+def _add_containerd(service: RuntimeService) -> None:
+    program, config = _program(service["unit"], "containerd"), service["config"]
+    dump = trial.containerd_dump(program, None if service["text"] is None else config)
+    service.update({"program": program, "dump": dump.output})
+    try:
+        # Docker's own containerd has Kubernetes' interface turned off.
+        read = toml_file.parsed(service["text"] if dump.code else dump.output, config)
+        service["is_used"] = containerd.serves_kubernetes(read)
+    except FleetError as error:
+        service["problem"] = str(error)
+    if dump.code:
+        service["problem"] = f"containerd cannot read {config}: {trial.complaint(dump)} Correct it first."
+
+
+def _add_crio(service: RuntimeService) -> None:
+    program, folder = _program(service["unit"], "crio"), crio.folder_of(service["config"])
+    dump = trial.crio_dump(program, folder)
+    service.update(
+        {
+            "program": program,
+            "dump": dump.output,
+            # It reads every file there, whatever its name.
+            "drop_ins": {str(path): _text(str(path)) for path in Path(folder).rglob("*") if path.is_file()},
+            "toolkit_text": _text(crio.TOOLKIT_CONFIG),
+            "has_runc": bool(find("runc")),
+        }
+    )
+    if dump.code:
+        service["problem"] = f"CRI-O cannot read its configuration: {trial.complaint(dump)} Correct it first."
+
+
+def rehearse(parts: Sequence[Part], services: Sequence[RuntimeService], runtimes: Sequence[Runtime]) -> None:
+    """Try each planned change on a copy, so that a bad one fails before the node is drained."""
+    planned = {part.name: part.files for part in parts}
+    for service in services:
+        trial.check(service, planned.get(service["name"], {}), runtimes)
+
+
 def change(
     part: Part, service: RuntimeService, runtimes: Sequence[Runtime], settings: NodeSettings, journal: Journal
 ) -> None:
-    """Write the part's files, and restart the container runtime if the part says so.
+    """Write the container runtime's files, and restart it if the part says so.
 
     The old files come back if it does not take the new ones, also in a later run.
     """
-    old = journal.run.get("old_files", {})
-    before = {**{path: text_of(path) for path in part.files}, **old.get(part.name, {})}
-    journal.note({"old_files": {**old, part.name: before}})
-    is_touched = False
+    name, noted = part.name, journal.run.get("old_files", {})
+    before = dict(noted.get(name, {}))
+    # A run that was cut off may have restarted it on its new files, or left it stopped.
+    is_touched = bool(part.restart) and (name in noted or not service["active"])
     try:
-        for path, text in part.files.items():
-            write(path, text)
-        if part.name == "containerd":
-            _check_dump(_described(service["name"], service["unit"], service["active"], settings), runtimes)
-        if part.restart:
-            is_touched = True
-            _restart(service)
-            if "templates" in service and runtime_configs.missing_in_rancher(
-                text_of(service["config"]) or "", runtimes
-            ):
-                raise FleetError(
-                    f"{service['config']} lacks the runtime after a restart. Check its PATH and templates."
-                )
+        with explaining_os_errors(_DISKS):
+            # A vendor's package may have written one of the files since the plan was made.
+            service = _described(service["name"], service["unit"], service["active"], settings)
+            files = container_runtime.files_for(service, runtimes)
+            trial.check(service, files, runtimes)
+            before = {**{path: text_of(path) for path in files}, **before}
+            journal.note({"old_files": {**noted, name: before}})
+            for path, text in files.items():
+                write(path, text)
+            if part.restart:
+                is_touched = True
+                _restart(service)
+                _confirm(service, runtimes)
     except FleetError as error:
-        is_back = _roll_back(before, service, is_touched or (bool(part.restart) and not service["active"]))
-        journal.mark("unfinished", part.name, not is_back)
-        outcome = "The old one is back." if is_back else "The old one is back, and it does not start with that either."
-        raise FleetError(f"{part.name} does not take the new configuration: {error} {outcome}") from error
-    finally:
-        journal.note({"old_files": {name: files for name, files in old.items() if name != part.name}})
+        outcome = _roll_back(before, service, is_touched, journal)
+        raise FleetError(f"{name} does not take the new configuration: {error} {outcome}") from error
+    _forget_old_files(name, journal)
 
 
-def _roll_back(files: Mapping[str, str | None], service: RuntimeService, restart: bool) -> bool:
-    for path, text in files.items():
-        write(path, text)
+def _confirm(service: RuntimeService, runtimes: Sequence[Runtime]) -> None:
+    if "templates" in service and not rancher.is_in_effect({**service, "text": _text(service["config"])}, runtimes):
+        raise FleetError(f"{service['config']} lacks the runtime after a restart. Check its PATH and templates.")
+
+
+def _forget_old_files(name: str, journal: Journal) -> None:
+    journal.note({"old_files": {key: files for key, files in journal.run.get("old_files", {}).items() if key != name}})
+
+
+def _roll_back(files: Mapping[str, str | None], service: RuntimeService, restart: bool, journal: Journal) -> str:
+    """Put the old files back, and say how that went. The journal keeps them until they are."""
+    try:
+        with explaining_os_errors(_DISKS):
+            for path, text in reversed(list(files.items())):
+                write(path, text)
+    except FleetError as error:
+        return f"The old one cannot be put back: {error}"
     try:
         if restart:
             _restart(service)
     except FleetError:
-        return False
-    return True
-
-
-def _check_dump(service: RuntimeService, runtimes: Sequence[Runtime]) -> None:
-    if service["problem"] or runtime_configs.missing_in_containerd(service["dump"], runtimes):
-        raise FleetError(service["problem"] or "a file in its imports overrides the runtime. Add the runtime there.")
+        outcome = "The old one is back, and it does not start with that either."
+    else:
+        outcome = "The old one is back."
+        journal.mark("unfinished", service["name"], False)
+    _forget_old_files(service["name"], journal)
+    return outcome
 
 
 def _restart(service: RuntimeService) -> None:
@@ -130,9 +191,11 @@ def _complaint(service: RuntimeService) -> str | None:
     """Return why the service does not work, if so. containerd runs on when the plugin for Kubernetes has failed."""
     if not unit(service["unit"])["active"]:
         return "it has stopped again."
-    if service["name"] != "containerd":
+    if service["name"] != "containerd" or not find("ctr"):
         return None
-    address = toml_text.values(service["dump"]).get(("grpc", "address"), "/run/containerd/containerd.sock").strip('"')
-    listed = run("ctr", f"--address={address}", "plugins", "ls", seconds=60)
-    failed = re.search(r"(?m)^io\.containerd\.(grpc\.v1 +cri|cri\.v1 +runtime) .* error", listed)
+    address = containerd.address(toml_file.parsed(service["dump"], "containerd's dump"))
+    listed = attempt("ctr", f"--address={address}", "plugins", "ls", seconds=60)
+    if listed.code:
+        return f"it does not answer ({listed.last_words()})."
+    failed = re.search(r"(?m)^io\.containerd\.(grpc\.v1 +cri|cri\.v1 +runtime) .* error", listed.output)
     return failed and "its plugin for Kubernetes has failed."

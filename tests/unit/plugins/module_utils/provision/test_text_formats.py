@@ -9,32 +9,60 @@ import random
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._provision.packages import apt_sources
-from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import toml_text
+from ansible_collections.accel.fleet.plugins.module_utils._provision.runtimes import toml_file
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import run_files
 from ansible_collections.accel.fleet.tests.lab.damage import cuts, damaged, refusals
 from ansible_collections.accel.fleet.tests.lab.toml import parsed
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_setting_a_key_changes_only_that_key(seed):
+def _toml(data, chance):
+    """The data with inline tables, and either dotted keys or headers in any order. TOML forbids some mixtures."""
+    sections, forms = [], ["inline", "header", "header", chance.choice(["dotted", "header"])]
+
+    def inline(value):
+        if not isinstance(value, dict):
+            return json.dumps(value)
+        return "{ " + ", ".join(f'"{key}" = {inline(each)}' for key, each in value.items()) + " }"
+
+    def lines(table, header, dotted):
+        for key, value in table.items():
+            path = [*dotted, f'"{key}"']
+            form = chance.choice(forms) if isinstance(value, dict) else "inline"
+            if form == "inline":
+                yield f"{'.'.join(path)} = {inline(value)} # it's\n"
+            elif form == "dotted":
+                yield from lines(value, header, path)
+            elif body := "".join(lines(value, header + path, [])):
+                sections.append(f"  [{'.'.join(header + path)}] # [other]\n{body}")
+
+    top = "".join(lines(data, [], []))
+    return top + "".join(sections[::-1] if "dotted" in forms else chance.sample(sections, len(sections)))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_setting_keys_changes_only_those_keys(seed):
     chance = random.Random(seed)
-    values = ['"a # [b]"', "'c = \"'", '"""\n[x]\nk = 1\n"""', "[\n 1, # ]\n [2]\n]", '{ k = "}" }', '"\\""', "true"]
-    tables = [(), *chance.sample([("a",), ("a", "b.c"), ("d", "e"), ("f",)], chance.randrange(4))]
-    text = ""
-    for table in tables:
-        if table:
-            text += f"  [{'.'.join(map(json.dumps, table))}] # [other]\n"
-        text += "".join(
-            f"{key} = {chance.choice(values)} # it's\n" for key in chance.sample("jkl", chance.randrange(4))
-        )
-    path = (*chance.choice([(), ("a",), ("a", "b.c"), ("d",), ("g", "h")]), chance.choice("km"))
-    expected = place = parsed(text)
-    for name in path[:-1]:
-        place = place.setdefault(name, {})
-    place[path[-1]] = 7
-    assert parsed(toml_text.with_value(text.rstrip("\n"), path, "7")) == expected
-    cut = text[: chance.randrange(len(text) + 1)]
-    assert toml_text.values(cut).keys() <= toml_text.values(text).keys() | {(*each, "k") for each in [*tables, ("x",)]}
+    data = {"v": 1, "a": {"b.c": {"j": "x # [y]", "d": {"e": {"k": [1], "gone": True}, "f": {"k": 2}}}, "g": {"k": 3}}}
+    text = _toml(data, chance).replace("\n", chance.choice(["\n", "\r\n"]))
+    assert parsed(text) == data
+    inner = ("a", "b.c", "d")
+    edits = {
+        ("w",): 2,
+        (*inner, "k"): 7,
+        (*inner, "e", "gone"): None,
+        (*inner, "n", "k"): 8,
+        (*inner, "n", "o", "k"): 9,
+    }
+    new = toml_file.edited(text, edits, "file")
+    data["a"]["b.c"]["d"].update({"k": 7, "e": {"k": [1]}, "n": {"k": 8, "o": {"k": 9}}})
+    assert parsed(new) == {**data, "w": 2}
+    assert new.count("#") >= text.count("#") - 1  # the removed key's comment may go
+    assert new.count("\r\n") == (new.count("\n") if "\r" in text else 0)
+
+
+def test_a_key_below_a_value_is_refused():
+    with pytest.raises(FleetError, match="file cannot be edited safely"):
+        toml_file.edited("a = 1", {("a", "b"): 2}, "file")
 
 
 def test_components_are_added_to_the_nodes_own_mirror():

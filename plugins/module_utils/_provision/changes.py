@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import shutil
 from collections.abc import Sequence
@@ -127,17 +128,13 @@ def _run_installer(file: Installer, system: System, settings: NodeSettings, jour
             run("groupadd", "--force", ascend.USER)
             run("useradd", "--gid", ascend.USER, "--create-home", "--shell", "/bin/bash", ascend.USER)
     # Ascend's installer edits Docker's file, whichever container runtime there is. Each has its own part.
-    before = configs.text_of(docker)
-    try:
+    with configs.preserved(docker) if kind == "runtime" else contextlib.nullcontext():
         # The runtime's installer has no flag for its licence, and asks again and again until it reads Y or N.
         answer = "Y\n" if settings["provision_accept_ascend_licence"] else "N\n"
         done = attempt(str(journal.files / file["name"]), *file["flags"], answer=answer if kind == "runtime" else "")
         if "declined EULA" in done.output:
             run_files.require_licence(file, settings)
         succeeded(done, file["name"], codes=(0, 2))
-    finally:
-        if kind == "runtime":
-            configs.write(docker, before)
     journal.record_run_file(kind, file["version"])
     if (found := ascend_versions(journal)[kind]) != file["version"]:
         raise FleetError(f"{file['name']} has run, and the {kind} is {found or 'missing'}. See /var/log/ascend_seclog.")

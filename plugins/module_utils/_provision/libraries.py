@@ -24,4 +24,12 @@ def importable(archive: str | None) -> Iterator[None]:
                 raise FleetError(f"Cannot write a temporary file: {error.strerror}. Check the node's disks.") from error
             sys.path.insert(0, file.name)
             stack.callback(sys.path.remove, file.name)
-        yield
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            if error.name != "tomlkit":
+                raise
+            raise FleetError(
+                "The controller lacks tomlkit, which this node's container runtime needs. Install requirements.txt "
+                "with the Python that runs Ansible."
+            ) from error

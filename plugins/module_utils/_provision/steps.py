@@ -30,7 +30,7 @@ from .records import (
     StepResult,
     VerifyResult,
 )
-from .runtimes import container_runtime
+from .runtimes import container_runtime, services
 from .system import observe
 
 _TURN_S, _POLL_S, _START_S = 7200, 2, 120
@@ -86,6 +86,9 @@ class _Node:
         self._system = observe(self._facts, self._settings, self._journal)
         return planning.plan(self._facts, self._system, self._settings)
 
+    def _served(self) -> list[str]:
+        return container_runtime.served(planning.cards_by_vendor(self._facts, self._settings), self._system)
+
     def _progress(self, parts: list[Part]) -> Progress:
         """Say how far the node is from what is wanted."""
         faults = [] if any(part.has_work for part in parts) else planning.faults(parts, self._facts)
@@ -107,6 +110,9 @@ class _Node:
             headers = needed.intersection(platforms.header_packages(self._system, self._settings))
             if not all(map(managers.manager(self._system).offers, headers)):
                 planning.plan(self._facts, {**self._system, "lacks_headers": True}, self._settings)
+        if parts:
+            wanted = container_runtime.runtimes(self._served(), self._settings)
+            services.rehearse(parts, self._system["runtime_services"], wanted)
         progress = self._progress(parts)
         disrupts = any(part.disrupts for part in parts)
         return {
@@ -157,8 +163,7 @@ class _Node:
                 services_too=any(part.disrupts and part.name in planning.DRIVERS for part in parts)
             )
         for part in parts:
-            vendors = container_runtime.served(planning.cards_by_vendor(self._facts, self._settings), self._system)
-            changes.carry_out(part, self._system, self._settings, vendors, self._journal)
+            changes.carry_out(part, self._system, self._settings, self._served(), self._journal)
         if parts:
             self._journal.note({"has_changed": True})
         self._facts = self._read_facts()
@@ -212,7 +217,7 @@ class _Node:
         waiting = [part for part in parts if planning.waits_for_driver(part)]
         allowed = [part for part in waiting if self._settings["goes_out"] or not part.disrupts]
         for part in allowed:
-            changes.carry_out(part, self._system, self._settings, [], self._journal)
+            changes.carry_out(part, self._system, self._settings, self._served(), self._journal)
         return bool(allowed)
 
     def _faults(self, parts: list[Part]) -> list[str]:

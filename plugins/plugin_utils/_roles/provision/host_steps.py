@@ -42,7 +42,9 @@ def _on_node(step: Step, host: Host, name: Literal["fetch", "recover"], sent: st
 
 def _on_node(step: Step, host: Host, name: StepName, sent: str | None = None) -> StepResult:
     chosen = settings.for_node(step.settings, host.goes_out)
-    libraries = toml_library() if "container_runtime" in chosen["roles"] else None
+    libraries = None
+    with contextlib.suppress(FleetError):  # only a node that has a TOML file to read fails for the lack of it
+        libraries = toml_library() if "container_runtime" in chosen["roles"] else None
     options: StepOptions = {"step": name, "settings": chosen, "sent": sent, "libraries": libraries}
     return cast("StepResult", succeeded(step.remote.call("_provision_node", dict(options))))
 

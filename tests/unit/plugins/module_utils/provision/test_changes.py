@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import json
+import sys
 
 import pytest
-from ansible_collections.accel.fleet.plugins.module_utils._provision import changes
+from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
+from ansible_collections.accel.fleet.plugins.module_utils._provision import changes, libraries
 from ansible_collections.accel.fleet.plugins.module_utils._provision.journal import Journal
 from ansible_collections.accel.fleet.plugins.module_utils._provision.part import Part
 
@@ -31,3 +34,9 @@ def test_installed_parts_are_merged_and_forgotten(tmp_path):
     journal.forget("ascend")
     parts = {"nvidia": {"source": "nvidia", "before": None, "added": ["dkms"]}, "run_files": {"toolbox": "7.0"}}
     assert json.loads((tmp_path / "provision/installed.json").read_text()) == {"schema": 1, "parts": parts}
+
+
+def test_a_step_that_needs_tomlkit_says_where_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tomlkit", None)
+    with pytest.raises(FleetError, match="The controller lacks tomlkit"), libraries.importable(None):
+        importlib.import_module("tomlkit")

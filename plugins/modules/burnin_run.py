@@ -232,7 +232,10 @@ job:
   returned: unless the job was refused
   type: dict
 plan:
-  description: The C(engine), C(stages), C(notes) and C(seconds) of the job that would start.
+  description:
+    - The C(engine), C(stages), C(notes) and C(seconds) of the job that would start.
+    - Each of its C(steps) has a C(name) and its usual C(seconds). C(left_out) is null for one that would run, and
+      otherwise gives the cause and the remedy.
   returned: in check mode, for a new job
   type: dict
 """

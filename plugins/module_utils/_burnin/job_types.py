@@ -243,3 +243,17 @@ class Plan(TypedDict):
     stages: list[str]
     seconds: int  # how long it usually takes
     limit: int  # when it has ended at the latest
+
+
+class PlannedStep(TypedDict):
+    """A stage that would run, or a step that would not."""
+
+    name: str
+    seconds: int  # how long it usually takes
+    left_out: str | None  # the cause and the remedy
+
+
+class Preview(Plan):
+    """What check mode shows of a new job."""
+
+    steps: list[PlannedStep]

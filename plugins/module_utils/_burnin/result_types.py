@@ -8,7 +8,7 @@ from typing import TypedDict
 from .._node.ledger_types import Requirement
 from .._records import Driver, Host, Verdict
 from .evidence_types import Evidence, Quantity
-from .job_types import Plan, Settings, ThresholdChanges, Thresholds
+from .job_types import Plan, Preview, Settings, ThresholdChanges, Thresholds
 
 
 class _Finding(TypedDict):
@@ -146,4 +146,4 @@ class RunAnswer(_RunAnswer, total=False):
 
     failed: bool
     msg: str
-    plan: Plan
+    plan: Preview

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from ..._errors import FleetError
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
+from ..job_types import EngineStep, ProposedStage, Stage, Step
 from .interface import Launch, LineReader, Work, checks_stage, locate
 
 VENDOR = "huawei"
 
 _HOME = "usr/local/Ascend"
 _SHORTEST_S, _LONGEST_S = 60, 604800
+_INSTALL = "the toolbox and CANN with the playbook accel.fleet.provision, from their files in driver_ascend_files"
 _THOROUGH = ("standard", "soak")
 # The diagnoses of a chip's links, and the families that may have each. Some boards lack them, and skip them.
 _LINKS = {
@@ -28,7 +29,15 @@ _CHIPS = re.compile(r"\bDevice *([0-9]{1,3}(?: *, *[0-9]{1,3})*)", re.I)
 
 
 def find(root: Path, tool_path: str | None) -> str:
-    return locate(("ascend-dmi",), tool_path, [Path(_HOME, "toolbox/latest/Ascend-DMI/bin")], root)
+    return locate(("ascend-dmi",), tool_path, [Path(_HOME, "toolbox/latest/Ascend-DMI/bin")], root, _INSTALL)
+
+
+def usual_seconds(step: Step) -> int:
+    return step["duration"] + _diagnosis_seconds(step["level"] or 2)
+
+
+def _diagnosis_seconds(level: int) -> int:
+    return 900 if level > 1 else 120
 
 
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
@@ -45,7 +54,7 @@ def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[Proposed
     found: list[ProposedStage] = [
         {"kind": "soak", "cards": cards, "seconds": duration, "limit": duration, "duration": duration, "part": "power"},
         checks_stage(
-            cards, 900 if level > 1 else 120, 3 * 3600, {"part": "diagnosis", "level": min(level, 2), "items": items}
+            cards, _diagnosis_seconds(level), 3 * 3600, {"part": "diagnosis", "level": min(level, 2), "items": items}
         ),
     ]
     stressed = ["aicore"] if level >= 3 and not inference else []

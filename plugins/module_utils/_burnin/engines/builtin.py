@@ -12,8 +12,8 @@ from typing import Literal, TypedDict
 from ..._errors import FleetError
 from ..._node import runtime
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
-from .interface import Launch, LineReader, Work, check_memory, load_stage, visible_devices
+from ..job_types import EngineStep, ProposedStage, Stage, Step
+from .interface import FROM_FILES, Launch, LineReader, Work, check_memory, load_stage, visible_devices
 
 VENDOR = "nvidia"
 
@@ -28,11 +28,15 @@ def find(root: Path, tool_path: str | None) -> str:
     return sys.executable
 
 
+def usual_seconds(step: Step) -> int:
+    return step["duration"]
+
+
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
     for card in cards:
         check_memory(step, card, _LEAST_MIB)
         if float(card["compute_capability"] or _OLDEST) < _OLDEST:
-            raise FleetError(f"{card['product']} is too old for the builtin engine. Install gpu_burn.")
+            raise FleetError(f"{card['product']} is too old for the builtin engine. Install gpu_burn {FROM_FILES}.")
     return [{**load_stage(step, cards), "caveat": CAVEAT}]
 
 

@@ -13,8 +13,8 @@ from ..._hardware.isolation import Deadline, in_processes
 from ..._hardware.programs import Output, Tool
 from ..._hardware.tables import dcgm_errors
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
-from .interface import Launch, Work, checks_stage, locate
+from ..job_types import EngineStep, ProposedStage, Stage, Step
+from .interface import WITH_PLAYBOOK, Launch, Work, checks_stage, locate
 
 VENDOR = "nvidia"
 
@@ -25,16 +25,21 @@ _LEVELS = {
     3: (1200, 5400, ("diagnostic", "targeted_stress", "targeted_power")),
     4: (6000, 18000, ("memtest",)),
 }
+_LEVEL = 3
 _MOST_BYTES = 8 << 20
 _HOST_BANDWIDTH = re.compile(r"Host to GPU bandwidth:\s*([0-9]{1,6}(?:\.[0-9]+)?) GB/s")
 
 
 def find(root: Path, tool_path: str | None) -> str:
-    return locate(("dcgmi",), tool_path, [Path("usr/bin")], root)
+    return locate(("dcgmi",), tool_path, [Path("usr/bin")], root, f"DCGM {WITH_PLAYBOOK}")
+
+
+def usual_seconds(step: Step) -> int:
+    return _LEVELS[step["level"] or _LEVEL][0]
 
 
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
-    level, ids = step["level"] or 3, _ids(step["program"])
+    level, ids = step["level"] or _LEVEL, _ids(step["program"])
     for card in cards:
         if card["uuid"] not in ids:
             raise FleetError(f"dcgmi does not list {card['uuid']}. Restart the service nvidia-dcgm.")

@@ -11,8 +11,18 @@ from pathlib import Path
 from ..._errors import FleetError
 from ..._hardware.nvidia.backend import find_smi
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
-from .interface import Launch, LineReader, Work, check_memory, load_stage, locate, memory_text, visible_devices
+from ..job_types import EngineStep, ProposedStage, Stage, Step
+from .interface import (
+    FROM_FILES,
+    Launch,
+    LineReader,
+    Work,
+    check_memory,
+    load_stage,
+    locate,
+    memory_text,
+    visible_devices,
+)
 
 VENDOR = "nvidia"
 
@@ -31,7 +41,11 @@ _COMPLAINT = re.compile(
 
 
 def find(root: Path, tool_path: str | None) -> str:
-    return locate(("gpu_burn", "gpu-burn"), tool_path, [Path("opt/gpu-burn")], root)
+    return locate(("gpu_burn", "gpu-burn"), tool_path, [Path("opt/gpu-burn")], root, f"it {FROM_FILES}")
+
+
+def usual_seconds(step: Step) -> int:
+    return step["duration"]
 
 
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:

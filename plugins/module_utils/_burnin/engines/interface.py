@@ -14,9 +14,15 @@ from ..._hardware.programs import find_program
 from ..._node.ledger_types import Memory
 from ..._records import Card
 from ..evidence_types import StoredWork
-from ..job_types import EngineStep, ProposedStage, Stage, StageDetails
+from ..job_types import EngineStep, ProposedStage, Stage, StageDetails, Step
 
 _RATES_KEPT, _LONGEST_LINE, _NOTES_KEPT = 512, 16384, 20
+WITH_PLAYBOOK = "with the playbook accel.fleet.burnin_tools"
+FROM_FILES = f"{WITH_PLAYBOOK}, from an archive or package in burnin_tools_files"
+
+
+class ToolMissing(FleetError):
+    """An engine's program is not installed."""
 
 
 @dataclass
@@ -115,6 +121,9 @@ class Engine(Protocol):
     def find(self, root: Path, tool_path: str | None) -> str:
         """Return the program. Raises FleetError when it is not installed."""
 
+    def usual_seconds(self, step: Step) -> int:
+        """Return about how long a step takes, without its program or its cards."""
+
     def stages(self, step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:
         """Return what a step comes to on these cards. Raises FleetError for settings that would test nothing."""
 
@@ -140,8 +149,11 @@ def checks_stage(cards: Sequence[Card], usual_s: int, limit_s: int, details: Sta
     return {"kind": "checks", "cards": cards, "seconds": usual_s, "limit": limit_s, **details}
 
 
-def locate(names: Sequence[str], tool_path: str | None, folders: Sequence[Path], root: Path) -> str:
-    """Find a program in `tool_path`, else in its usual folders under `root`, else on PATH."""
+def locate(names: Sequence[str], tool_path: str | None, folders: Sequence[Path], root: Path, install: str) -> str:
+    """Find a program in `tool_path`, else in its usual folders under `root`, else on PATH.
+
+    `install` says how to get it, and follows the word "Install".
+    """
 
     def runnable(path: Path) -> bool:
         return os.path.isfile(path) and os.access(path, os.X_OK)
@@ -158,7 +170,7 @@ def locate(names: Sequence[str], tool_path: str | None, folders: Sequence[Path],
     program = next(usual, None) or next(filter(None, map(find_program, names)), None)
     if not program:
         searched = ", ".join(f"/{folder}" for folder in folders)
-        raise FleetError(f"{names[0]} is neither in {searched} nor on PATH. Install it there, or set tool_path.")
+        raise ToolMissing(f"{names[0]} is neither in {searched} nor on PATH. Install {install}.")
     return os.path.realpath(program)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..._errors import FleetError
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
-from .interface import Launch, LineReader, Work, checks_stage, locate, visible_devices
+from ..job_types import EngineStep, ProposedStage, Stage, Step
+from .interface import FROM_FILES, Launch, LineReader, Work, checks_stage, locate, visible_devices
 
 VENDOR = "nvidia"
 
@@ -21,7 +21,11 @@ _FOOTER = re.compile(r"Out of bounds values *: *([0-9]+) *(OK|FAILED)")
 
 
 def find(root: Path, tool_path: str | None) -> str:
-    return locate(("all_reduce_perf",), tool_path, [Path(home) for home in _HOMES], root)
+    return locate(("all_reduce_perf",), tool_path, [Path(home) for home in _HOMES], root, f"nccl-tests {FROM_FILES}")
+
+
+def usual_seconds(step: Step) -> int:
+    return _USUAL_S
 
 
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:

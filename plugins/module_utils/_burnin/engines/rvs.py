@@ -10,8 +10,8 @@ from pathlib import Path
 from ..._errors import FleetError
 from ..._hardware.text import read
 from ..._records import Card
-from ..job_types import EngineStep, ProposedStage, Stage
-from .interface import Launch, LineReader, Work, load_stage, locate
+from ..job_types import EngineStep, ProposedStage, Stage, Step
+from .interface import WITH_PLAYBOOK, Launch, LineReader, Work, load_stage, locate
 
 VENDOR = "amd"
 
@@ -23,7 +23,11 @@ _RESULT = re.compile(r"\[RESULT\] \[ *([0-9]{1,12})\.([0-9]{1,6}) *\] \[.*?\] \[
 
 
 def find(root: Path, tool_path: str | None) -> str:
-    return locate(("rvs",), tool_path, [Path("opt/rocm/bin")], root)
+    return locate(("rvs",), tool_path, [Path("opt/rocm/bin")], root, f"it {WITH_PLAYBOOK}")
+
+
+def usual_seconds(step: Step) -> int:
+    return step["duration"]
 
 
 def stages(step: EngineStep, cards: Sequence[Card], root: Path) -> list[ProposedStage]:

@@ -17,9 +17,9 @@ from ..._node.stored import NodeState
 from ..._records import Facts, Verdict
 from .. import formats, ledger
 from .. import settings as checks
-from ..job_types import BurnOptions, JobSpec, RunOptions, Settings
+from ..job_types import BurnOptions, JobSpec, Preview, RunOptions, Settings
 from ..result_types import JobReport, NodeReport, Result, Review, RunAnswer
-from . import planning
+from . import planning, preview
 from .jobs import Job, pending_job, plan_of
 
 
@@ -103,10 +103,10 @@ def _started(job: Job, options: RunOptions, check_mode: bool) -> RunAnswer:
         facts = facts or without_verdicts(options)
         refuse_second_burn(job)
         home, _changed = runtime.ensure(job.state_dir, options["_runtime"], options["_runtime_archive"], check_mode)
-        spec = planning.plan(options, settings, facts)
+        spec, steps = planning.plan_with_steps(options, settings, facts)
         if check_mode:
-            plan = plan_of(spec)
-            message = f"Would burn {len(spec['cards'])} cards: {', then '.join(plan['stages'])}."
+            plan: Preview = {**plan_of(spec), "steps": steps}
+            message = preview.sentences(len(spec["cards"]), steps)
             return {"changed": True, "job": None, "plan": plan, "msg": " ".join([message, *spec["notes"]])}
         with prepared(job, spec, facts, options) as locks:
             arguments = ["_run-job", str(job.folder)]

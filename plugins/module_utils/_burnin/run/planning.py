@@ -13,11 +13,18 @@ from ..._node import allocations, machine, verdicts
 from ..._options import choose
 from ..._records import Card, Facts
 from ..._wording import listed
+from ..engines.interface import ToolMissing
 from ..engines.registry import AUTOMATIC, ENGINES
-from ..job_types import BurnOptions, EngineStep, JobSpec, Preset, Settings, Stage, Step
+from ..job_types import BurnOptions, EngineStep, JobSpec, PlannedStep, Preset, Settings, Stage, Step
+from ..judge.retest import describe
 
 
 def plan(options: BurnOptions, settings: Settings, facts: Facts) -> JobSpec:
+    return plan_with_steps(options, settings, facts)[0]
+
+
+def plan_with_steps(options: BurnOptions, settings: Settings, facts: Facts) -> tuple[JobSpec, list[PlannedStep]]:
+    """Return the job, and in their order the steps that it runs and those that it leaves out."""
     root = Path(options["root"]).absolute()
     if facts["nvswitches"] is None:
         raise FleetError(f"Without the PCI bus, a missing card would go unnoticed: {facts['problems'][0]['message']}.")
@@ -30,7 +37,7 @@ def plan(options: BurnOptions, settings: Settings, facts: Facts) -> JobSpec:
         raise FleetError(f"No engine can burn these cards. {' '.join(planner.omitted)}")
     for position in sorted({position for stage in planner.stages for position in stage["cards"]}):
         _refuse_if_taken(cards[position], facts["devices"], root, options)
-    return {
+    spec: JobSpec = {
         "job_id": options["job_id"],
         "node_name": options["node_name"] or facts["host"]["hostname"],
         "settings": settings,
@@ -55,6 +62,7 @@ def plan(options: BurnOptions, settings: Settings, facts: Facts) -> JobSpec:
         "cards": cards,  # now, since a card that is lost later can no longer be asked for its serial
         "left_out": [str(card["pci"]["address"]) for card in left_out],
     }
+    return spec, planner.steps
 
 
 def _host_notes(facts: Facts) -> list[str]:
@@ -74,6 +82,7 @@ class _Planner:
         self.stages: list[Stage] = []
         self.notes: list[str] = []
         self.omitted: list[str] = []
+        self.steps: list[PlannedStep] = []
 
     def add(self, step: Step) -> None:
         vendors = [vendor for vendor in AUTOMATIC if any(card["vendor"] == vendor for card in self._working)]
@@ -84,13 +93,21 @@ class _Planner:
                 f"The engine {step['engine']} cannot burn these cards: {', '.join(found)}. It needs a working driver, "
                 "and a vendor that it knows."
             )
+        if not wanted and step["engine"] != "auto":
+            self._leave_out(step, step["engine"], f"It needs working {ENGINES[step['engine']].VENDOR} cards.")
         for vendor in wanted:
             try:
                 self._add_stages(step, vendor)
             except FleetError as error:
+                if not step["optional"] and isinstance(error, ToolMissing):
+                    raise FleetError(f"{error} If it is installed elsewhere, set tool_path.") from error
                 if not step["optional"]:
                     raise
                 self.omitted.append(f"{step['engine']} was left out: {error}")
+                self._leave_out(step, AUTOMATIC[vendor][-1] if step["engine"] == "auto" else step["engine"], str(error))
+
+    def _leave_out(self, step: Step, engine: str, why: str) -> None:
+        self.steps.append({"name": engine, "seconds": ENGINES[engine].usual_seconds(step), "left_out": why})
 
     def _add_stages(self, step: Step, vendor: str) -> None:
         name, program = self._pick(step, vendor)
@@ -101,6 +118,8 @@ class _Planner:
             self.notes += [stage.pop("caveat")] if "caveat" in stage else []
             positions = [position for position, card in enumerate(self._cards) if card in stage["cards"]]
             self.stages.append({**stage, "engine": name, "vendor": vendor, "program": program, "cards": positions})
+            untimed = describe({**self.stages[-1], "duration": 0})
+            self.steps.append({"name": untimed, "seconds": stage["seconds"], "left_out": None})
 
     def _pick(self, step: Step, vendor: str) -> tuple[str, str]:
         if step["engine"] != "auto":
@@ -112,6 +131,8 @@ class _Planner:
             except FleetError as error:
                 refusals[name] = error
                 continue
+            for missing, cause in refusals.items():
+                self._leave_out(step, missing, f"{cause} Until then, {name} takes its place.")
             instead = f", as {' and '.join(refusals)} is not installed" if refusals else ""
             self.notes.append(f"auto picked {name} for the {vendor} cards{instead}.")
             return name, program

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ....module_utils._burnin import settings
-from ....module_utils._burnin.run import control
+from ....module_utils._burnin.run import control, preview
 from ....module_utils._cluster.marks import Shown
 from ....module_utils._cluster.requests import Request
 from ....module_utils._errors import FleetError
@@ -96,6 +96,7 @@ def plan(step: Step, run: Run, hosts: Hosts) -> None:
         f"Burned before: {counts['ended']}. Unable to start: {counts['out']}. Waves: {len(waves)}.",
     )
     if step.check_mode:
+        output.say(step, *preview.tables({name: host.steps for name, host in hosts.items() if host.phase == "new"}))
         return
     _enter_in_report(step, run, hosts)
     limits = sum(max(hosts[name].limit + hosts[name].patience for name in wave) for wave in waves)

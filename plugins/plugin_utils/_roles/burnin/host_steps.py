@@ -98,6 +98,7 @@ def check(step: Step, run: Run, host: Host) -> TaskResult:
     if is_running is None and shortfall > 0:
         raise Refusal("The duration is under min_duration, so that no card could pass. Change one of them.")
     host.names, host.planned = step.names(job["host"]["hostname"]), result["msg"]
+    host.steps = job.get("steps", []) if step.check_mode else []
     host.seconds, host.limit = job["seconds"], job["limit"]
     host.started = time.time() - job["seconds"] * job.get("progress", 0) / 100
     host.phase = "new" if is_running is None else "burning" if is_running else "ended"

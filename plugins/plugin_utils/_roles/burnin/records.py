@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ....module_utils._burnin.job_types import ThresholdChanges
+from ....module_utils._burnin.job_types import PlannedStep, ThresholdChanges
 from ....module_utils._burnin.result_types import Review
 from ....module_utils._cluster.marks import Failure, Shown
 from ....module_utils._cluster.requests import Answer
@@ -34,6 +34,7 @@ class Host(HostRecord):
     patience: int = 0
     # Of its job
     planned: str | None = None
+    steps: list[PlannedStep] = field(default_factory=list)  # only in check mode, and of a new job
     seconds: int = 0  # how long it usually takes
     limit: int = 0  # when it has ended at the latest
     started: float = 0

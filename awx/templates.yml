@@ -156,6 +156,21 @@ controller_templates:
           default: "false"
           required: true
 
+  - name: Accelerators - bootstrap
+    description: Find or install a Python 3.9 or later
+    playbook: awx/bootstrap.yml
+    survey_spec:
+      name: Bootstrap
+      description: ""
+      spec:
+        - question_name: May the distribution's Python be installed?
+          question_description: Otherwise a node that has none gets the inventory's bootstrap_archive
+          variable: bootstrap_use_packages
+          type: multiplechoice
+          choices: ["true", "false"]
+          default: "true"
+          required: true
+
 controller_workflows:
   - name: Accelerators - accept new nodes
     description: Provision, burn in, label, deploy the agent and report

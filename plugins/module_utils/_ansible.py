@@ -1,7 +1,12 @@
-"""Options that modules share, and the one place where errors become task failures."""
+"""Options that modules share, and the one place where errors become task failures.
+
+Every module imports this file before any other of ours, so that it can refuse a Python on which those would crash.
+"""
 
 from __future__ import annotations
 
+import json
+import sys
 import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +15,20 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import FleetError, RuntimeMissing, unexpected
 from ._wording import message
+
+OLDEST_PYTHON = (3, 9)
+
+
+def python_too_old(interpreter: str, version: str) -> str:
+    return (
+        f"Its Python, {interpreter}, is {version}, and accel.fleet needs 3.{OLDEST_PYTHON[1]} or later. Run the "
+        "playbook accel.fleet.bootstrap, or set ansible_python_interpreter to a newer one."
+    )
+
+
+if sys.version_info < OLDEST_PYTHON:
+    sys.stdout.write(json.dumps({"failed": True, "msg": python_too_old(sys.executable, sys.version.split()[0])}))
+    raise SystemExit(1)
 
 Spec = dict[str, dict[str, Any]]
 

@@ -174,8 +174,11 @@ cards:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._agent.install.hold_control import ensure
 from ..module_utils._ansible import discovery_options, finish, runtime_options, state_options
+
+# isort: split
+# Only now, as _ansible refuses a Python that is too old for these.
+from ..module_utils._agent.install.hold_control import ensure
 from ..module_utils._holder.settings import hold_options
 
 

@@ -170,9 +170,12 @@ problems:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ansible import finish, runtime_options, state_options
+
+# isort: split
+# Only now, as _ansible refuses a Python that is too old for these.
 from ..module_utils._agent.install.deploy import ensure
 from ..module_utils._agent.install.settings import agent_options
-from ..module_utils._ansible import finish, runtime_options, state_options
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import abc
 import os
+import re
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +14,42 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._ansible import OLDEST_PYTHON, python_too_old
 from ..module_utils._errors import FleetError
 from ..module_utils._wording import message, printable
-from ._run.remote import Unreachable
+from ._run.remote import ShellOutput, Unreachable
+
+_NOT_FOUND = 127  # the shell's exit code
 
 
-class FleetAction(ActionBase):
+class ModuleAction(ActionBase):
+    """Runs modules, and says so when one fails because the host's Python is too old or missing."""
+
+    def _execute_module(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        result: dict[str, Any] = super()._execute_module(*arguments, **options)
+        # Ansible's wrapper crashes on an old Python, or refuses it. Any other failure is worth no further execution.
+        is_suspect = result.get("failed") and ("module_stderr" in result or "Python" in str(result.get("msg")))
+        problem = is_suspect and self._python_problem()
+        # Without the facts: a cache would keep Ansible to this interpreter after a newer one is installed.
+        return {"failed": True, "changed": False, "msg": problem} if problem else result
+
+    def _python_problem(self) -> str | None:
+        interpreter = str(self._used_interpreter or "").removeprefix("#!").strip()
+        if not interpreter:
+            return None
+        answer = self._low_level_execute_command(f"{interpreter} -V </dev/null")
+        if answer["rc"] == _NOT_FOUND:
+            return (
+                f"It has no Python at {interpreter}. Run the playbook accel.fleet.bootstrap, or set "
+                f"ansible_python_interpreter to a Python 3.{OLDEST_PYTHON[1]} or later."
+            )
+        version = re.search(r"^Python (([0-9]+)\.([0-9]+)\S*)", f"{answer['stdout']}\n{answer['stderr']}", re.M)
+        if version and (int(version[2]), int(version[3])) < OLDEST_PYTHON:
+            return message(python_too_old(interpreter, version[1]))
+        return None
+
+
+class FleetAction(ModuleAction):
     """It is also the `Remote` of its task."""
 
     _variables: dict[str, Any]
@@ -77,6 +109,11 @@ class FleetAction(ActionBase):
             said = (result.get("msg") or "The module failed.", str(result.get("module_stderr") or "").strip()[-300:])
             result["msg"] = message(" ".join(map(str, said)))
         return result
+
+    def shell(self, script: str, become: bool = True) -> ShellOutput:
+        with self._connected():
+            answer = self._low_level_execute_command(f"/bin/sh -c {shlex.quote(script)}", sudoable=become)
+        return ShellOutput(answer["rc"], answer["stdout"], answer["stderr"])
 
     def send(self, files: Mapping[str, Path | bytes]) -> str:
         with self._connected():

@@ -5,7 +5,31 @@ from __future__ import annotations
 from typing import Any
 
 from .._run.table import Table
-from . import awx_run, burnin, capture, facts, fleet_report, idle_holder, node_agent, node_labels, provision, site
+from . import (
+    awx_run,
+    bootstrap,
+    burnin,
+    capture,
+    facts,
+    fleet_report,
+    idle_holder,
+    node_agent,
+    node_labels,
+    provision,
+    site,
+)
 
-_ROLES = (awx_run, burnin, capture, facts, fleet_report, idle_holder, node_agent, node_labels, provision, site)
+_ROLES = (
+    awx_run,
+    bootstrap,
+    burnin,
+    capture,
+    facts,
+    fleet_report,
+    idle_holder,
+    node_agent,
+    node_labels,
+    provision,
+    site,
+)
 TABLES: dict[str, Table[Any, Any]] = {table.role: table for table in (provision.PART, *(role.TABLE for role in _ROLES))}

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ...module_utils._errors import FleetError
 
 
 class Unreachable(FleetError):
     """The host did not answer."""
+
+
+class ShellOutput(NamedTuple):
+    code: int
+    stdout: str  # over a terminal, it has the errors too
+    stderr: str
 
 
 class Remote(Protocol):
@@ -22,6 +28,9 @@ class Remote(Protocol):
 
     def call(self, module: str, arguments: Mapping[str, Any], check_mode: bool = False) -> dict[str, Any]:
         """Run a module, and return its result, also a failed one. `check_mode` forces that mode."""
+
+    def shell(self, script: str, become: bool = True) -> ShellOutput:
+        """Run a script for sh, which needs no Python. Without `become` it runs as the login user."""
 
     def send(self, files: Mapping[str, Path | bytes]) -> str:
         """Put the files in a temporary folder under these names, and return the folder."""

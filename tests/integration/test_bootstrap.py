@@ -98,6 +98,8 @@ def test_pythons_that_are_there_and_builds_that_fail(fleet, build, tmp_path):
         host.sh("rm /usr/bin/tar; ln -s /opt/accel-fleet/python-gone/bin/python3.9 /usr/local/bin/python3.9")
         assert bootstrap(host, **offline, **build).python == "/usr/local/bin/python3.9"
         assert host.sh("find /opt/accel-fleet ! -user root") == ""
+        host.sh("rm /opt/accel-fleet/python-*/python/bin/python3.9")
+        assert bootstrap(host, **offline, **build).python == "/usr/local/bin/python3.9", "the same build, mended"
 
         host.sh("mv /opt/accel-fleet/python-*/python /opt/conda; ln -sf /theirs /usr/local/bin/python3.9")
         found = bootstrap(host, **offline)

@@ -4,8 +4,12 @@
 
 mode=$1 program=$2 link=$3 folder=$4
 
-[ -w "${link%/*}" ] && [ ! -e "$link" ] || exit 0
-if [ -L "$link" ]; then
-    case $(readlink "$link") in "$folder"/python-*) ;; *) exit 0 ;; esac
+[ -w "${link%/*}" ] || exit 0
+if [ -e "$link" ] || [ -L "$link" ]; then
+    case $(readlink "$link") in
+        "$program") ;; # the same build, unpacked again
+        "$folder"/python-*) [ ! -e "$link" ] || exit 0 ;;
+        *) exit 0 ;;
+    esac
 fi
 if [ "$mode" = check ] || ln -sfn "$program" "$link"; then say linked; fi

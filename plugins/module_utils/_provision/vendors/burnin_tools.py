@@ -71,7 +71,7 @@ def _missing(tool: Tool, cuda: tuple[int, int], system: System, settings: NodeSe
         return [name for name in named if name not in system["packages"]]
     (major, minor), dcgm = cuda, "datacenter-gpu-manager"
     # One name serves NCCL's builds for every CUDA, and the newest may be too new for the driver.
-    nccl = f"libnccl2=*+cuda{major}.[0-9]" if platforms.uses_apt(system) else f"libnccl-*+cuda{major}.[0-9]"
+    nccl = f"libnccl2=*+cuda{major}.?" if platforms.uses_apt(system) else f"libnccl-*+cuda{major}.?"
     # Each package, with the patterns of those that do its job too.
     needs: dict[Tool, dict[str, list[str]]] = {
         "dcgm": {

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 
-def test_without_tomlkit_only_the_container_runtimes_steps_are_refused():
+def test_without_tomlkit_all_of_the_collection_can_be_imported():
     script = """
 import importlib.metadata, sys
 sys.modules["tomlkit"] = None

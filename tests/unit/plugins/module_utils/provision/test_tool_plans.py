@@ -34,7 +34,7 @@ def test_the_tools_fit_the_driver_and_the_cards(model, driver, cuda):
         *dcgm,
         f"libcublas-{cuda}",
         f"cuda-cudart-{cuda}",
-        f"libnccl2=*+cuda{cuda[:2]}.[0-9]",
+        f"libnccl2=*+cuda{cuda[:2]}.?",
         "perftest",
     ]
     assert (part.is_borrowing, part.disrupts, part.services) == (True, False, ["nvidia-dcgm"])

@@ -108,7 +108,7 @@ def test_dnf_follows_the_stream_and_locks_the_version(fleet, tmp_path):
         host.sh(f"systemd-run --unit=mirror {sys.executable} -m http.server -b 127.0.0.1 -d {fleet.folder} 8080")
         served = {"nvidia": {"url": "http://127.0.0.1:8080/el{release}", "key": "unsigned"}}
         finished(role(fleet, "burnin_tools", burnin_tools_install=["nccl"], provision_repositories=served))
-        assert in_host("rpm -q libnccl --qf '%{VERSION}-%{RELEASE}'") == "2.27.7-1+cuda12.9"
+        assert in_host("rpm -qa 'libnccl*'") == "libnccl-2.27.7-1+cuda12.9.noarch\n"
         (fleet.folder / "el9").unlink()
         in_host("dnf makecache --refresh")  # the administrator's dnf outlives the mirror
 

@@ -9,13 +9,14 @@ import zlib
 from . import collected
 
 _LISTS = ("files", "reboot", "pending", "workloads", "faults", "left", "reasons")
-_FLAGS = ("was_out", "restarts_runtime", "has_kubelet", "is_unfinished", "is_drained")
+_FLAGS = ("was_out", "restarts_runtime", "has_kubelet", "is_unfinished", "is_drained", "slurm_is_not_set_up")
 NEEDS_A_DRIVER = {
     **{name: [] for name in _LISTS},
     **dict.fromkeys(_FLAGS, False),
     **dict.fromkeys(("changed", "has_work", "disrupts"), True),
     "plan": {"nvidia": {"summary": "install"}},
     "hostname": "node",
+    "folders": {},
     **dict.fromkeys(("foreign_drain", "burnin", "service")),
 }
 

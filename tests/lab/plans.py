@@ -66,7 +66,7 @@ def plan(cards=(H100,), **overrides):
 
 def having(version="580.105.08", loaded=None, package="nvidia-dkms-580-open", revision="0ubuntu1", maker="NVIDIA"):
     return {
-        "packages": {package: {"version": f"{version}-{revision}", "maker": maker}},
+        "packages": {package: {"version": f"{version}-{revision}", "maker": maker, "is_whole": True}},
         "built": {"nvidia": True},
         "loaded": {"nvidia": (loaded or version, "open" if "open" in package else "proprietary"), "nouveau": False},
     }

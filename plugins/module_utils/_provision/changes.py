@@ -127,6 +127,8 @@ def _run_installer(file: Installer, system: System, settings: NodeSettings, jour
         if not has_user(ascend.USER):
             run("groupadd", "--force", ascend.USER)
             run("useradd", "--gid", ascend.USER, "--create-home", "--shell", "/bin/bash", ascend.USER)
+    if kind in ascend.CANN:  # nothing on the disk tells a half-installed one
+        journal.record_run_file(kind, ascend.UNFINISHED)
     # Ascend's installer edits Docker's file, whichever container runtime there is. Each has its own part.
     with configs.preserved(docker) if kind == "runtime" else contextlib.nullcontext():
         # The runtime's installer has no flag for its licence, and asks again and again until it reads Y or N.
@@ -134,7 +136,7 @@ def _run_installer(file: Installer, system: System, settings: NodeSettings, jour
         done = attempt(str(journal.files / file["name"]), *file["flags"], answer=answer if kind == "runtime" else "")
         if "declined EULA" in done.output:
             run_files.require_licence(file, settings)
-        succeeded(done, file["name"], codes=(0, 2))
+        succeeded(done, file["name"], codes=(0,) if kind in ascend.CANN else (0, 2))
     journal.record_run_file(kind, file["version"])
     if (found := ascend_versions(journal)[kind]) != file["version"]:
         raise FleetError(f"{file['name']} has run, and the {kind} is {found or 'missing'}. See /var/log/ascend_seclog.")

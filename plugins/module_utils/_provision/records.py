@@ -177,6 +177,7 @@ class PlannedCard(NamedTuple):
 class Package(TypedDict):
     version: str
     maker: str
+    is_whole: bool  # false where dpkg has not finished with it
 
 
 class Unit(TypedDict):

@@ -17,7 +17,7 @@ from .._records import Facts
 from . import changes, planning, platforms
 from .journal import Journal
 from .maintenance import Maintenance
-from .packages import managers
+from .packages import enrolment, managers
 from .part import Part
 from .records import (
     ChangeResult,
@@ -115,6 +115,8 @@ class _Node:
             services.rehearse(parts, self._system["runtime_services"], wanted)
         progress = self._progress(parts)
         disrupts = any(part.disrupts for part in parts)
+        # Until its reboot, all that is left to do for a node is to get its agent back.
+        is_unfinished = self._maintenance.has_stopped_agent if progress["reboot"] else bool(self._journal.run)
         return {
             "changed": False,
             **progress,
@@ -123,8 +125,7 @@ class _Node:
             "disrupts": disrupts,
             "restarts_runtime": any(part.restart for part in parts),
             "workloads": self._maintenance.workloads(self._facts) if disrupts or progress["reboot"] else [],
-            # Until its reboot, all that is left to do for a node is to get its agent back.
-            "is_unfinished": self._maintenance.has_stopped_agent if progress["reboot"] else bool(self._journal.run),
+            "is_unfinished": is_unfinished or enrolment.is_unfinished(self._journal.files),
             "was_out": self._journal.run.get("is_closed", False) or self._maintenance.has_our_drain(),
             "files": [file for part in parts for file in part.sent],
             "folders": {each.archive: each.folder for each in repositories if each.folder},
@@ -134,12 +135,15 @@ class _Node:
         }
 
     def fetch(self) -> StepResult:
+        enrolment.take_back(self._journal.files)
         parts, run = self._parts(), self._journal.run
         work = [part for part in parts if part.has_work]
         if self._sent:
             changes.receive(work, self._journal, self._sent)
         for part in work:
             changes.fetch(part, self._system, self._journal)
+            if planning.role_of(part.name) == "burnin_tools":  # they disturb no work, and must not fail a drained node
+                changes.carry_out(part, self._system, self._settings, self._served(), self._journal)
         # Before the Node is cordoned, so that a later run knows to check it.
         roles = {planning.role_of(part.name) for part in parts if part.disrupts or part.reboot}
         self._journal.note(

@@ -173,6 +173,8 @@ def ascend_versions(journal: Journal) -> dict[RunFileKind, str | None]:
         texts = ((read(path) or "", key) for pattern, key in places for path in Path(ascend.HOME).glob(pattern))
         versions = (each.lower() for text, key in texts for each in re.findall(rf"(?m)^{key}=(\S+)", text))
         found[kind] = next(versions, None)
+        if found[kind] and journal.installed.get("run_files", {}).get(kind) == ascend.UNFINISHED:
+            found[kind] = ascend.UNFINISHED
     return found
 
 

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from .._errors import FleetError
@@ -28,7 +28,7 @@ def installed(files: Iterable[SentFile], packages: Mapping[str, Package], journa
 
     def is_there(file: SentFile, added: str) -> bool:
         if is_package(file):
-            return added in packages
+            return added in packages and packages[added]["is_whole"]
         return Path(added).exists() and _home(file) in Path(added).resolve().parents
 
     records = ((file, journal.installed.get(file["sha256"], {}).get("added")) for file in files)
@@ -40,14 +40,13 @@ def _home(file: SentFile) -> Path:
 
 
 def install(part: Part, system: System, journal: Journal) -> None:
-    taken: set[str] = set()
+    taken = {name for digest in system["tool_files"] for name in journal.installed[digest]["added"]}
     for file in part.tool_files:
         path = journal.files / file["name"]
-        added = (
-            _install_package(path, part, system, journal) if is_package(file) else _install_archive(path, file, system)
-        )
-        if twice := taken.intersection(added):
-            raise FleetError(f"Two of burnin_tools_files hold {Path(min(twice)).name}. List only one.")
+        if is_package(file):
+            added = _install_package(path, part, system, journal, taken)
+        else:
+            added = _install_archive(path, file, system, taken)
         taken.update(added)
         journal.record(file["sha256"], {"added": added})
     in_use = {parent for name in _PROGRAMS.values() for parent in (_LINKS / name).resolve().parents}
@@ -55,18 +54,24 @@ def install(part: Part, system: System, journal: Journal) -> None:
         shutil.rmtree(folder)
 
 
-def _install_package(path: Path, part: Part, system: System, journal: Journal) -> list[str]:
+def _refuse_twice(name: str, taken: Collection[str]) -> None:
+    if name in taken:
+        raise FleetError(f"Two of burnin_tools_files hold {Path(name).name}. List only one.")
+
+
+def _install_package(path: Path, part: Part, system: System, journal: Journal, taken: Collection[str]) -> list[str]:
     query = (
         ("dpkg-deb", "--show", "--showformat=${Package}")
         if system["manager"] == "apt"
         else ("rpm", "-qp", "--qf=%{NAME}")
     )
     name = run(*query, str(path)).strip()
+    _refuse_twice(name, taken)
     managers.install_borrowing(part._replace(tools=[str(path)]), managers.manager(system), journal.files)
     return [name]
 
 
-def _install_archive(path: Path, file: SentFile, system: System) -> list[str]:
+def _install_archive(path: Path, file: SentFile, system: System, taken: Collection[str]) -> list[str]:
     """Nothing changes before its programs are known to fit the node."""
     _HOME.mkdir(mode=0o755, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_HOME) as staging:
@@ -81,6 +86,7 @@ def _install_archive(path: Path, file: SentFile, system: System) -> list[str]:
         if not found:
             raise FleetError(f"{file['name']} holds neither gpu_burn nor all_reduce_perf. Build them, and pack them.")
         for link, program in found.items():
+            _refuse_twice(str(link), taken)
             program.chmod(0o755)  # a zip archive forgets this
             _check(program, file, system)
             if os.path.lexists(link) and _HOME.resolve() not in link.resolve().parents:
@@ -113,11 +119,11 @@ def _check(program: Path, file: SentFile, system: System) -> None:
     if head.startswith(b"\x7fELF") and head[18] != _ELF_MACHINES.get(system["arch"], head[18]):
         raise FleetError(f"{what} is not built for {system['arch']}. Put each build's architecture in its file's name.")
     said = attempt("ldd", str(program), seconds=60)
-    # libcuda comes with the driver, which may be waiting for a reboot.
+    # The driver may be yet to come.
     lacking = {
         *re.findall(r"(\S+) => not found", said.output),
         *re.findall(r"`(\S+)' not found", said.output + said.errors),
-    } - {"libcuda.so.1"}
+    } - {"libcuda.so.1", "libnvidia-ml.so.1"}
     if lacking:
         raise FleetError(
             f"{what} needs {', '.join(sorted(lacking))}. Install that, or build it for this system and its CUDA."

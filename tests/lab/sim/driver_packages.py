@@ -97,5 +97,6 @@ def cuda_tools(nccl="libnccl2"):
         core,
         Package(f"{dcgm}-cuda12", "4.4.1-1", needs=((core.name, None),)),
         *(Package(name, "1.0-1") for name in names),
+        Package("libnccl-devel", "2.27.7-1+cuda12.9"),
         *(Package(nccl, each) for each in ("2.26.2-1+cuda12.8", "2.27.7-1+cuda12.9", "2.28.3-1+cuda13.0")),
     ]

@@ -58,7 +58,9 @@ def installed() -> dict[str, Package]:
     )
     rows = (line.split("\t") for line in listing.splitlines())
     return {
-        row[1]: {"version": row[2], "maker": row[3]} for row in rows if row[0] not in ("config-files", "not-installed")
+        row[1]: {"version": row[2], "maker": row[3], "is_whole": row[0] == "installed"}
+        for row in rows
+        if row[0] not in ("config-files", "not-installed")
     }
 
 
@@ -151,7 +153,12 @@ def offering(part: Part, for_good: bool) -> Iterator[str]:
     """Yield apt's complaints. Another repository may be down, which matters only if a package is then missing."""
     if part.components and (lines := apt_sources.with_components(_sources(), part.suite, part.components)):
         write_if_different(_source_file(f"{part.name}-components"), lines, mode=0o644)
-    yield "" if for_good else _complaints(_apt_get("update"))
+    update = Done(0, "", "") if for_good else _apt_get("update")
+    failures = re.findall(r"(?m)^(?:E: |W: Failed to fetch).*", update.errors)
+    for each in part.repositories:
+        if said := [line for line in failures if re.search(rf"{re.escape(_plain(each.url))}[/ ]", line)]:
+            raise FleetError(f"apt cannot use the repository {each.name}: {said[0]} Check provision_repositories.")
+    yield _complaints(update)
 
 
 def forget(name: str) -> None:

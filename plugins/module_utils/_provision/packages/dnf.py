@@ -26,7 +26,10 @@ _LOCKER = "python3-dnf-plugin-versionlock"
 
 def installed() -> dict[str, Package]:
     listing = run("rpm", "--query", "--all", "--queryformat=%{NAME}\\t%{VERSION}-%{RELEASE}\\t%{VENDOR}\\n")
-    return {row[0]: {"version": row[1], "maker": row[2]} for row in (line.split("\t") for line in listing.splitlines())}
+    return {
+        row[0]: {"version": row[1], "maker": row[2], "is_whole": True}
+        for row in (line.split("\t") for line in listing.splitlines())
+    }
 
 
 def held() -> list[str]:

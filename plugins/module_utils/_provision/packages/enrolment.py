@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import shutil
 import urllib.request
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypedDict
 
 from ..._errors import FleetError
+from ..._files import write_if_different
 from .. import configs
 from .repositories import COPIES, Repository
 
-_LONGEST_KEY = 1 << 20
+_LONGEST_KEY, _UNDO = 1 << 20, "enrolment.json"
+
+
+class _Undo(TypedDict):
+    files: dict[str, str | None]  # their old content
+    copies: dict[str, bool]  # by repository, whether the node had one
 
 
 def _key(repository: Repository) -> bytes | None:
@@ -37,46 +45,74 @@ def _key(repository: Repository) -> bytes | None:
     raise FleetError(f"The node cannot fetch {repository.key}: {cause}. Name a mirror or a folder in {variable}.")
 
 
-def _unpack(repository: Repository, archives: Path, undo: contextlib.ExitStack) -> Repository:
+def _unpack(repository: Repository, folder: Path) -> Repository:
     """Put the folder that the controller has sent in its place. An earlier copy stays until the new one has worked."""
-    copy, earlier = Path(COPIES, repository.name), _earlier(repository)
+    copy = Path(COPIES, repository.name)
     copy.parent.mkdir(mode=0o755, exist_ok=True)
-    if copy.exists() and not earlier.exists():  # if both exist, a killed run has left the copy half written
-        copy.rename(earlier)
-    if earlier.exists():
-        undo.callback(earlier.rename, copy)
-    shutil.rmtree(copy, ignore_errors=True)
-    undo.callback(shutil.rmtree, copy, ignore_errors=True)
-    with zipfile.ZipFile(archives / repository.archive) as archive:
+    if copy.exists():
+        copy.rename(_earlier(repository.name))
+    with zipfile.ZipFile(folder / repository.archive) as archive:
         archive.extractall(copy)
     return repository if (copy / "dists").is_dir() else repository._replace(suite="/")
 
 
-def _earlier(repository: Repository) -> Path:
-    return Path(COPIES, f"{repository.name}.earlier")
+def _earlier(name: str) -> Path:
+    return Path(COPIES, f"{name}.earlier")
 
 
 def forget(name: str) -> None:
     shutil.rmtree(Path(COPIES, name), ignore_errors=True)
 
 
+def is_unfinished(folder: Path) -> bool:
+    return (folder / _UNDO).exists()
+
+
+def take_back(folder: Path) -> None:
+    """Undo an enrolment that was not kept, also one that was killed."""
+    if not is_unfinished(folder):
+        return
+    undo: _Undo = json.loads((folder / _UNDO).read_bytes())
+    for path, text in undo["files"].items():
+        configs.write(path, text)
+    for name, existed in undo["copies"].items():
+        if _earlier(name).exists() or not existed:
+            forget(name)
+        if _earlier(name).exists():
+            _earlier(name).rename(Path(COPIES, name))
+    (folder / _UNDO).unlink()
+
+
 @contextlib.contextmanager
 def enrolled(
-    repositories: Iterable[Repository],
+    repositories: Sequence[Repository],
     enrol: Callable[[Repository, bytes | None], None],
     touched: Iterable[Path],
-    archives: Path,
+    folder: Path,
     keep: bool,
 ) -> Iterator[None]:
-    """The `touched` files get their old content back after a failure, and without `keep` also after a success."""
-    with contextlib.ExitStack() as undo:
-        for path in map(str, touched):
-            undo.callback(configs.write, path, configs.text_of(path))
-        placed = [_unpack(each, archives, undo) if each.folder else each for each in repositories]
-        for repository in placed:
-            enrol(repository, _key(repository))
+    """The `touched` files get their old content back after a failure, and without `keep` also after a success.
+
+    `folder` has the archives that were sent, and takes the note of what to undo.
+    """
+    undo: _Undo = {
+        "files": {str(path): configs.text_of(str(path)) for path in touched},
+        "copies": {each.name: Path(COPIES, each.name).exists() for each in repositories if each.folder},
+    }
+    _drop_earlier(undo["copies"])
+    write_if_different(folder / _UNDO, json.dumps(undo))
+    try:
+        for repository in repositories:
+            placed = _unpack(repository, folder) if repository.folder else repository
+            enrol(placed, _key(placed))
         yield
         if keep:
-            undo.pop_all()
-            for repository in placed:
-                shutil.rmtree(_earlier(repository), ignore_errors=True)
+            (folder / _UNDO).unlink()
+            _drop_earlier(undo["copies"])
+    finally:
+        take_back(folder)
+
+
+def _drop_earlier(names: Iterable[str]) -> None:
+    for name in names:
+        shutil.rmtree(_earlier(name), ignore_errors=True)

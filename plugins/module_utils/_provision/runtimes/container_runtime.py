@@ -46,7 +46,7 @@ def plan(cards: Mapping[str, Sequence[PlannedCard]], system: System, settings: N
         parts.append(Part("toolkit", "the GPU Operator manages the toolkit"))
     named = [name for name in settings["container_runtime_engines"] if name != "auto"]
     installed = system["runtime_services"]
-    services = [each for each in installed if each["name"] in named or (not named and each["is_used"])]
+    services = [each for each in installed if each["name"] in named or (not named and _is_ours(each, system))]
     for name in set(named) - {each["name"] for each in services} if vendors else ():
         raise FleetError(
             f"{name} is not installed as a systemd unit. Install it, or correct container_runtime_engines."
@@ -63,11 +63,15 @@ def plan(cards: Mapping[str, Sequence[PlannedCard]], system: System, settings: N
     ]
 
 
+def _is_ours(service: RuntimeService, system: System) -> bool:
+    return service["is_used"] or service["name"] in system["unfinished"]
+
+
 def files_for(service: RuntimeService, wanted: Sequence[Runtime]) -> Files:
     """Return the files that must change for the container runtime to have these runtimes."""
     if service["problem"]:
         raise FleetError(service["problem"])
-    if not service["is_used"]:
+    if service["name"] == "containerd" and not service["is_used"]:
         raise FleetError(
             f"{service['config']} turns Kubernetes' interface off, so no pod could use a runtime. Take cri out of its "
             "disabled_plugins, or containerd out of container_runtime_engines."
@@ -79,10 +83,10 @@ def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: S
     name, is_rancher = service["name"], "templates" in service
     if is_rancher and service["text"] is None:
         return Part(name, "it has never run", pending=f"Start {name}, and run again.")
-    files = files_for(service, wanted)
-    differs = is_rancher and service["active"] and not rancher.is_in_effect(service, wanted)
-    # An earlier run may have written the files, and not have lived to restart the service.
+    # An earlier run may have written the files, and not have lived to restart the service or to take them back.
     was_cut_off = name in system["unfinished"]
+    files = {} if was_cut_off and service["problem"] else files_for(service, wanted)
+    differs = is_rancher and service["active"] and not rancher.is_in_effect(service, wanted)
     if not (differs or files or was_cut_off):
         return Part(name, "keep its configuration")
     summary, restart = f"add {' and '.join(each.name for each in wanted)}", service["active"] or was_cut_off
@@ -90,4 +94,8 @@ def _configuration(service: RuntimeService, wanted: Sequence[Runtime], system: S
         return Part(
             name, summary, pending=f"{name} needs a new configuration and a restart. Set provision_restart_engine."
         )
-    return Part(name, summary, files=files, restart=service["unit"] if restart else None, disrupts=restart)
+    # The toolkit's own file applies at once, to the containers of every container runtime.
+    hits_others = crio.TOOLKIT_CONFIG in files and any(each["active"] for each in system["runtime_services"])
+    return Part(
+        name, summary, files=files, restart=service["unit"] if restart else None, disrupts=restart or hits_others
+    )

@@ -101,6 +101,7 @@ def _add_crio(service: RuntimeService) -> None:
             # It reads every file there, whatever its name.
             "drop_ins": {str(path): _text(str(path)) for path in Path(folder).rglob("*") if path.is_file()},
             "toolkit_text": _text(crio.TOOLKIT_CONFIG),
+            "is_used": service["active"] or unit(service["unit"])["enabled"],  # else it is left over
             "has_runc": bool(find("runc")),
         }
     )
@@ -128,6 +129,8 @@ def change(
     is_touched = bool(part.restart) and (name in noted or not service["active"])
     try:
         with explaining_os_errors(_DISKS):
+            for path, text in before.items() if service["problem"] else ():
+                write(path, text)
             # A vendor's package may have written one of the files since the plan was made.
             service = _described(service["name"], service["unit"], service["active"], settings)
             files = container_runtime.files_for(service, runtimes)

@@ -11,6 +11,7 @@ from ..records import Installer, NodeSettings, PlannedCard, RunFile, RunFileKind
 from . import run_files
 
 HOME, USER = "/usr/local/Ascend", "HwHiAiUser"
+CANN, UNFINISHED = ("cann", "kernels"), "unfinished"
 _KINDS: tuple[RunFileKind, ...] = ("driver", "firmware", "cann", "kernels", "toolbox")
 _FIRST: dict[RunFileKind, list[str]] = {
     "driver": ["--nox11", "--full", "--quiet", "--install-for-all"],
@@ -77,10 +78,13 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
 def _check_cann(files: Mapping[RunFileKind, RunFile | None], system: System, settings: NodeSettings) -> None:
     have, toolkit, kernels = system["ascend"], files["cann"], files["kernels"]
     version = toolkit["version"] if toolkit else have["cann"]
+    listed = {each["kind"] for each in settings["driver_ascend_files"]}
+    if not version and listed & {*CANN}:
+        raise FleetError(f"driver_ascend_files has no toolkit of CANN for {system['arch']}. Add its path and sha256.")
     if kernels and kernels["version"] != version:
         raise FleetError(f"{kernels['name']} needs CANN's toolkit {kernels['version']}. Add it to driver_ascend_files.")
-    is_listed = any(each["kind"] == "kernels" for each in settings["driver_ascend_files"])
-    if toolkit and version != have["cann"] and not kernels and (have["kernels"] or is_listed):
+    will_have = have["kernels"] and version == have["cann"]
+    if not (kernels or will_have) and (have["kernels"] or "kernels" in listed):
         raise FleetError(f"driver_ascend_files has no kernels of CANN {version} for this node's chips. Add them.")
     for file in filter(None, (toolkit, kernels)):
         if file["version"] != have[file["kind"]]:
@@ -107,7 +111,7 @@ def _with_installers(part: Part, kinds: set[RunFileKind], system: System, settin
     have, is_apt = system["ascend"], platforms.uses_apt(system)
     tools = ["gcc", "g++" if is_apt else "gcc-c++", "python3", "python3-pip"] if "cann" in kinds else []
     optional = []
-    part = part._replace(disrupts=bool(have["cann"] and kinds & {"cann", "kernels"}), reboot=_reboot(system))
+    part = part._replace(disrupts=bool(have["cann"] and kinds & {*CANN}), reboot=_reboot(system))
     if kinds & {"driver", "firmware"}:
         if system["kernel"] != system["running_kernel"]:
             raise FleetError("Ascend's installer builds only for the running kernel. Leave driver_kernel out.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import graphlib
 import ipaddress
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -58,7 +59,7 @@ def plan(driver: Part, system: System, settings: NodeSettings) -> Part:
     wanted, have = settings["driver_ascend_ports"], system["chip_ports"]
     if have is None or driver.reboot:
         return Part(NAME, f"set the addresses of {len(wanted)} chips, once the driver runs")
-    changes = {port["chip"]: list(_commands(port, have[port["chip"]])) for port in wanted}
+    changes = {port["chip"]: list(_commands(port, have[port["chip"]])) for port in _in_order(wanted, have)}
     chips = [chip for chip, commands in changes.items() if commands]
     if not chips:
         return Part(NAME, f"keep the addresses of {len(wanted)} chips")
@@ -68,6 +69,22 @@ def plan(driver: Part, system: System, settings: NodeSettings) -> Part:
         commands=[command for commands in changes.values() for command in commands],
         disrupts=any(have[chip]["live"]["address"] for chip in chips),  # a change can take the link down
     )
+
+
+def _in_order(wanted: Sequence[ListedPort], have: Mapping[int, PortState]) -> list[ListedPort]:
+    """hccn_tool refuses an address that another chip of the node has, so that chip must move first."""
+    ports, holders = (
+        {each["chip"]: each for each in wanted},
+        {state["live"]["address"]: chip for chip, state in have.items()},
+    )
+    waits_for = {chip: {holders.get(port["address"], chip)} - {chip} for chip, port in ports.items()}
+    try:
+        return [ports[chip] for chip in graphlib.TopologicalSorter(waits_for).static_order()]
+    except graphlib.CycleError as error:
+        chips = ", ".join(map(str, sorted(set(error.args[1]))))
+        raise FleetError(
+            f"The chips {chips} would swap addresses. Give one of them a free address for one run first."
+        ) from error
 
 
 def _commands(port: ListedPort, state: PortState) -> Iterator[list[str]]:

@@ -67,11 +67,12 @@ def _cuda(cards: Sequence[PlannedCard], driver: str | None, system: System) -> t
 
 def _missing(tool: Tool, cuda: tuple[int, int], system: System, settings: NodeSettings) -> list[str]:
     """Return the packages to install. Whichever version of a tool the node has is kept."""
+    whole = [name for name, package in system["packages"].items() if package["is_whole"]]
     if named := settings["burnin_tools_packages"].get(tool):
-        return [name for name in named if name not in system["packages"]]
+        return [name for name in named if name not in whole]
     (major, minor), dcgm = cuda, "datacenter-gpu-manager"
     # One name serves NCCL's builds for every CUDA, and the newest may be too new for the driver.
-    nccl = f"libnccl2=*+cuda{major}.?" if platforms.uses_apt(system) else f"libnccl-*+cuda{major}.?"
+    nccl = f"libnccl2=*+cuda{major}.?" if platforms.uses_apt(system) else f"libnccl-2.*-*+cuda{major}.*"
     # Each package, with the patterns of those that do its job too.
     needs: dict[Tool, dict[str, list[str]]] = {
         "dcgm": {
@@ -87,11 +88,7 @@ def _missing(tool: Tool, cuda: tuple[int, int], system: System, settings: NodeSe
         "perftest": {"perftest": []},
         "rvs": {"rocm-validation-suite": ["rocm-validation-suite*", "amdrocm*-rvs"]},
     }
-    return [
-        name
-        for name, others in needs[tool].items()
-        if not any(in_family(have, [name, *others]) for have in system["packages"])
-    ]
+    return [name for name, others in needs[tool].items() if not any(in_family(have, [name, *others]) for have in whole)]
 
 
 def _packages(

@@ -61,6 +61,10 @@ def plan(step: Step, _run: Run, host: Host) -> TaskResult:
     host.files, host.folders = found["files"], found["folders"]
     sending.check(step, host)
     host.plan, host.reboot, host.pending = found["plan"], found["reboot"], found["pending"]
+    if any(file.get("kind") == "toolbox" for file in host.files) and not chosen["provision_accept_ascend_licence"]:
+        step.warn(
+            "Installing Ascend's toolbox accepts its licence. Set provision_accept_ascend_licence to confirm that."
+        )
     if ascend_ports.NAME in host.plan:
         host.chip_addresses = [str(port["address"]) for port in chosen["driver_ascend_ports"]]
     host.workloads, host.disrupts, host.was_out = found["workloads"], found["disrupts"], found["was_out"]

@@ -13,7 +13,8 @@ from ..._own_files import sha256
 from ..._run.step import Step
 from .records import Host
 
-_INDEXES = ("Packages", "Packages.*", "dists/*/*Release", "repodata/repomd.xml")
+_INDEXES = ("Packages", "Packages.*", "repodata/repomd.xml")
+_WITH_SUITES = ("amd-", "rocm-")  # the starts of their archives' names. The other repositories are flat
 
 
 def _located(step: Step, name: str) -> Path:
@@ -31,14 +32,15 @@ def _file(step: Step, file: SentFile) -> Path:
     return path
 
 
-def _folder(step: Step, name: str) -> Path:
+def _folder(step: Step, archive: str, name: str) -> Path:
     path = _located(step, name)
     if not path.is_dir():
         raise FleetError(f"The controller has no folder {path}. Correct it in provision_repositories.")
-    if not any(any(path.glob(index)) for index in _INDEXES):
+    indexes = (*_INDEXES, "dists/*/*Release") if archive.startswith(_WITH_SUITES) else _INDEXES
+    if not any(any(path.glob(index)) for index in indexes):
         raise FleetError(
-            f"{path} has no index of its packages. In that folder, run `apt-ftparchive packages . > Packages` or "
-            "`createrepo_c .`, and set the repository's key to unsigned."
+            f"{path} has no index of its packages at its top. In that folder, run "
+            "`apt-ftparchive packages . > Packages` or `createrepo_c .`, and set the repository's key to unsigned."
         )
     return path
 
@@ -46,8 +48,8 @@ def _folder(step: Step, name: str) -> Path:
 def check(step: Step, host: Host) -> None:
     for file in host.files:
         _file(step, file)
-    for folder in host.folders.values():
-        _folder(step, folder)
+    for archive, folder in host.folders.items():
+        _folder(step, archive, folder)
 
 
 def _packed(folder: Path, target: Path) -> Path:
@@ -67,5 +69,7 @@ def send(step: Step, host: Host) -> str | None:
     if not (host.files or host.folders):
         return None
     with tempfile.TemporaryDirectory() as own:
-        archives = {name: _packed(_folder(step, folder), Path(own, name)) for name, folder in host.folders.items()}
+        archives = {
+            name: _packed(_folder(step, name, folder), Path(own, name)) for name, folder in host.folders.items()
+        }
         return step.remote.send({**archives, **{file["name"]: _file(step, file) for file in host.files}})

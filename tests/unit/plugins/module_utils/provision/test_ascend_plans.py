@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import hccn, programs
-from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import run_files
+from ansible_collections.accel.fleet.plugins.module_utils._provision import changes, hccn, programs, system
+from ansible_collections.accel.fleet.plugins.module_utils._provision.journal import Journal
+from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import ascend, run_files
 from ansible_collections.accel.fleet.tests.lab.plans import BARE, card, packages, parts
 from ansible_collections.accel.fleet.tests.lab.sim.ascend_installers import ascend_installer
 
@@ -54,7 +55,8 @@ def test_cann_needs_no_reboot_and_only_its_upgrade_disturbs_jobs():
     [
         ([TOOLKIT], {"accepts": False}, "set provision_accept_ascend_licence"),
         ([KERNELS], {"accepts": False, "have": {"cann": "8.2.rc1"}}, "set provision_accept_ascend_licence"),
-        ([KERNELS], {}, "needs CANN's toolkit 8.2.rc1"),
+        ([KERNELS], {"have": {"cann": "8.1.rc1"}}, "needs CANN's toolkit 8.2.rc1"),
+        ([TOOLKIT.replace("x86_64", "aarch64")], {}, "no toolkit of CANN for x86_64"),
         ([TOOLKIT], {"have": {"cann": "8.1.rc1", "kernels": "8.1.rc1"}}, "no kernels of CANN 8.2.rc1"),
         ([TOOLKIT, KERNELS.replace("910b", "310p")], {}, "no kernels of CANN 8.2.rc1 for this node's chips"),
         ([TOOLKIT.replace("toolkit", "nnrt")], {}, "only the toolkit and its kernels"),
@@ -142,3 +144,26 @@ def test_hccn_tool_is_asked_again_while_busy_and_its_failure_is_not_an_unset_chi
     assert hccn.observe([0])[0]["live"] == SET
     with pytest.raises(FleetError, match="-i 1 -ip -g` failed: Command execute failed"):
         hccn.observe([1])
+
+
+def test_an_address_is_freed_before_another_chip_takes_it():
+    def moved(*addresses):
+        now = {chip: {"live": {**SET, "address": f"10.2.0.{5 + chip}"}, "stored": SET} for chip in (0, 1)}
+        ports = [{**ENTRY, "address": f"10.2.0.{each}/24"} for each in addresses]
+        return [each[2] for each in planned(driver_ascend_ports=ports, chip_ports=now)[1].commands if "-ip" in each]
+
+    assert moved(6, 7) == ["1", "0"]
+    with pytest.raises(FleetError, match="The chips 0, 1 would swap addresses"):
+        moved(6, 5)
+
+
+def test_cann_is_installed_again_after_its_installer_has_failed(tmp_path, monkeypatch):
+    monkeypatch.setattr(ascend, "HOME", str(tmp_path))
+    journal, info = Journal(tmp_path, tmp_path), tmp_path / "cann/x86_64-linux/ascend_toolkit_install.info"
+    (part,) = planned(TOOLKIT)
+    journal.files.mkdir(parents=True)
+    (journal.files / TOOLKIT).write_text(f"#!/bin/sh\nmkdir -p {info.parent}; echo version=8.2.RC1 > {info}; exit 2")
+    (journal.files / TOOLKIT).chmod(0o700)
+    with pytest.raises(FleetError, match="failed with 2"):
+        changes._run_installer(part.installers[0], BARE, {"provision_accept_ascend_licence": True}, journal)
+    assert planned(TOOLKIT, have={"cann": system.ascend_versions(journal)["cann"]})[0].installers

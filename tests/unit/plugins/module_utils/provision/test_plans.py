@@ -336,3 +336,14 @@ def test_a_toolkit_is_changed_only_on_an_empty_node_and_a_half_changed_runtime_k
     assert found[0].disrupts
     left = planning.left_by_earlier_runs({"unfinished": ["docker"]}, found, state["roles"])
     assert left == ["An earlier change of docker is half done."]
+
+
+def test_a_left_over_crio_is_left_alone_and_a_file_that_a_killed_run_spoiled_is_taken_back():
+    crio = {"name": "crio", "unit": "crio", "active": False, "is_used": False, "problem": None}
+    spoiled = {**crio, "name": "containerd", "unit": "containerd", "is_used": True, "problem": "It is no TOML."}
+    state = {"roles": ["container_runtime"], "runtime_services": [crio, spoiled], "provision_restart_engine": True}
+    with pytest.raises(FleetError, match="no TOML"):
+        parts(**state)
+    assert [(part.name, part.restart) for part in parts(**state, unfinished=["containerd"])[1:]] == [
+        ("containerd", "containerd")
+    ]

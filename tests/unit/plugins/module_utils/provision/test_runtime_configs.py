@@ -100,7 +100,9 @@ def test_a_file_without_settings_gets_version_2_and_keeps_runc(text):
 
 def test_a_containerd_without_kubernetes_interface_is_refused_when_named():
     with pytest.raises(FleetError, match="Take cri out of its disabled_plugins"):
-        container_runtime.files_for({"config": "file", "problem": None, "is_used": False}, [NVIDIA])
+        container_runtime.files_for(
+            {"name": "containerd", "config": "file", "problem": None, "is_used": False}, [NVIDIA]
+        )
 
 
 def test_the_socket_is_found_in_each_version():

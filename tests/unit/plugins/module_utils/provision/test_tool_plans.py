@@ -44,11 +44,14 @@ def test_what_a_node_has_is_kept_and_names_can_be_given():
     state = having()
     state["packages"].update(
         {
-            name: {"version": "1-1", "maker": ""}
+            name: {"version": "1-1", "maker": "", "is_whole": True}
             for name in ("datacenter-gpu-manager", "libcublas-13-1", "cuda-cudart-13-1", "libnccl2", "perftest")
         }
     )
     assert not tools(**state)[0].has_work
+    state["packages"]["libcublas-13-1"]["is_whole"] = False
+    assert tools(**state)[0].tools == ["libcublas-13-0"]
+    state["packages"]["libcublas-13-1"]["is_whole"] = True
     assert tools(**state, burnin_tools_packages={"perftest": ["perftest-cuda"]})[0].tools == ["perftest-cuda"]
 
 
@@ -93,14 +96,18 @@ def install(tmp_path, monkeypatch):
     monkeypatch.setattr(tool_files, "_LINKS", tmp_path / "bin")
     journal, system = Journal(tmp_path, tmp_path), {**BARE, "arch": {62: "x86_64", 183: "aarch64"}[PROGRAM[18]]}
 
-    def packed_and_installed(name, contents):
+    def packed_and_installed(name, contents, keeps_others=False):
         (tmp_path / name).mkdir()
         for each, content in contents.items():
             (tmp_path / name / each).write_bytes(content)
         files = burnin_tools.described(
             [listed(Path(shutil.make_archive(str(journal.files / name), "zip", tmp_path, name)))]
         )
-        tool_files.install(Part("files", "", tool_files=files), system, journal)
+        tool_files.install(
+            Part("files", "", tool_files=files),
+            {**system, "tool_files": list(journal.installed) * keeps_others},
+            journal,
+        )
         return lambda: bool(tool_files.installed(files, {}, journal))
 
     return packed_and_installed
@@ -136,3 +143,10 @@ def test_a_program_of_someone_elses_stays(install, tmp_path):
     with pytest.raises(FleetError, match="is not ours"):
         install("new", {"all_reduce_perf": PROGRAM})
     assert (tmp_path / "bin/all_reduce_perf").read_text() == "theirs"
+
+
+def test_a_second_archive_with_the_same_program_is_refused(install):
+    has_old = install("old", {"all_reduce_perf": PROGRAM})
+    with pytest.raises(FleetError, match="Two of burnin_tools_files hold all_reduce_perf"):
+        install("new", {"all_reduce_perf": PROGRAM}, keeps_others=True)
+    assert has_old()

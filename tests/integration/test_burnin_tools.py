@@ -58,6 +58,11 @@ def test_a_login_user_installs_all_from_folders_on_the_controller(fleet, tmp_pat
         ).split() == ["0", "distribution", "nvidia"]
         assert "keep dcgm, cublas, nccl, perftest" in run(plan)
 
+        bad = repositories.build_deb(home, repositories.Package("gpu-burn", "1.0-1", script="exit 1"))
+        with pytest.raises(AssertionError, match=f"{bad.name} cannot be installed"):
+            run(f"{install.partition('#')[0]} -e '{json.dumps({'burnin_tools_files': [listed(bad)]})}'")
+        assert host.sh("dpkg --audit") == ""
+
         # A driver from elsewhere must not be upgraded from NVIDIA's repository afterwards.
         host.sh("rm -r /etc/apt/sources.list.d/* /var/lib/accel-fleet-repositories/* /usr/local/bin/gpu_burn")
         host.sh("dpkg --purge libnccl2")

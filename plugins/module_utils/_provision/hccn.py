@@ -29,7 +29,10 @@ def _ask(command: Sequence[str]) -> Done:
 
 
 def _failure(command: Sequence[str], done: Done) -> FleetError:
-    return FleetError(f"`hccn_tool {' '.join(command[1:])}` failed: {done.last_words()} Check driver_ascend_ports.")
+    return FleetError(
+        f"`hccn_tool {' '.join(command[1:])}` failed: {done.last_sentence()} "
+        "Check that chip's entry and physical id in driver_ascend_ports."
+    )
 
 
 def _shown(chip: int, what: str) -> str:

@@ -37,7 +37,10 @@ def left_by_earlier_runs(run: UnfinishedRun, parts: Sequence[Part], roles: Seque
     unfinished = run.get("unfinished", ())
     others = sorted({*run.get("closed_for", ()), *map(role_of, unfinished)} - {*roles})
     return [
-        *(f"An earlier run of the role {role} has not finished. Run it again." for role in others),
+        *(
+            f"An earlier run of the role {role} has not finished, or awaits a reboot. Run that role again."
+            for role in others
+        ),
         *(
             f"An earlier change of {part.name} is half done."
             for part in parts
@@ -72,7 +75,7 @@ def plan(facts: Facts, system: System, settings: NodeSettings) -> list[Part]:
     drivers = {part.name: part for part in parts}
     if settings["driver_state"] == "absent":
         return parts
-    if "ascend" in drivers and settings["driver_ascend_ports"]:
+    if "ascend" in drivers and (settings["driver_ascend_ports"] or ascend_ports.NAME in system["unfinished"]):
         parts.append(ascend_ports.plan(drivers["ascend"], system, settings))
     if "container_runtime" in settings["roles"]:
         parts += container_runtime.plan(cards, system, settings)

@@ -24,7 +24,15 @@ class Done(NamedTuple):
     errors: str
 
     def last_words(self) -> str:
-        return " ".join(f"{self.output[-500:]} {self.errors[-700:]}".split())
+        return " ".join([*_last(self.output, 500), *_last(self.errors, 700)])
+
+    def last_sentence(self) -> str:
+        return f"{self.last_words().rstrip('.!')}."
+
+
+def _last(text: str, length: int) -> list[str]:
+    words = text[-length:].split()
+    return words if len(text) <= length else ["...", *(words[1:] or words)]
 
 
 def _path() -> str:
@@ -84,7 +92,7 @@ def _watch(process: subprocess.Popen[bytes], files: Collection[int], seconds: fl
 
 def succeeded(done: Done, name: str, codes: Collection[int] = (0,)) -> str:
     if done.code not in codes:
-        raise FleetError(f"`{name}` failed with {done.code}: {done.last_words()} Mend that, and run again.")
+        raise FleetError(f"`{name}` failed with {done.code}: {done.last_sentence()} Mend that, and run again.")
     return done.output
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._errors import FleetError
 from .journal import Journal
-from .packages import managers
+from .packages import apt, managers
 from .part import Part
 from .programs import attempt, run
 from .records import Package, SentFile, System
@@ -67,7 +67,12 @@ def _install_package(path: Path, part: Part, system: System, journal: Journal, t
     )
     name = run(*query, str(path)).strip()
     _refuse_twice(name, taken)
-    managers.install_borrowing(part._replace(tools=[str(path)]), managers.manager(system), journal.files)
+    try:
+        managers.install_borrowing(part._replace(tools=[str(path)]), managers.manager(system), journal.files)
+    except FleetError as error:
+        if system["manager"] == "apt":
+            apt.discard(name)
+        raise FleetError(f"{path.name} cannot be installed. {error}") from error
     return [name]
 
 

@@ -30,8 +30,11 @@ _CHANGE = (
     *("-o", "Dpkg::Options::=--force-confold", "-o", "Dpkg::Options::=--force-confdef"),
     *("--yes", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"),
 )
+_WHOLE = ("installed", "triggers-pending", "triggers-awaited")
 # They only name a driver, so losing them loses nothing.
 _DISPENSABLE = ("cuda", "cuda-[0-9]*", "cuda-runtime-*", "cuda-demo-suite-*")
+_DEPENDENTS = "which need the driver. Remove them first."
+_MISFIT = "which must stay. Use packages that fit the driver and the libraries that are installed."
 
 
 def _apt_get(*arguments: str) -> Done:
@@ -58,7 +61,7 @@ def installed() -> dict[str, Package]:
     )
     rows = (line.split("\t") for line in listing.splitlines())
     return {
-        row[1]: {"version": row[2], "maker": row[3], "is_whole": row[0] == "installed"}
+        row[1]: {"version": row[2], "maker": row[3], "is_whole": row[0] in _WHOLE}
         for row in rows
         if row[0] not in ("config-files", "not-installed")
     }
@@ -193,14 +196,20 @@ def install(part: Part, version: str, moves: Moves, only_download: bool) -> None
             pin = f"Package: *\nPin: release o={part.preferred}\nPin-Priority: 600\n"
             Path(folder, f"accel-fleet-{part.name}").write_text(pin)
         command = ("install", *_CHANGE, "-o", f"Dir::Etc::PreferencesParts={folder}", *names)
-        _refuse_losses(command, moves.members)
+        _refuse_losses(command, moves.members, _MISFIT if part.is_borrowing else _DEPENDENTS)
         _changed(*command, *(["--download-only"] if only_download else []))
 
 
-def _refuse_losses(command: Sequence[str], members: Sequence[str]) -> None:
+def _refuse_losses(command: Sequence[str], members: Sequence[str], why: str) -> None:
     going = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", _changed(*command, "--simulate"), re.M)
     if others := [name for name in going if not in_family(name, [*members, *_DISPENSABLE])]:
-        raise FleetError(f"This would also remove {', '.join(others)}, which need the driver. Remove them first.")
+        raise FleetError(f"This would also remove {', '.join(others)}, {why}")
+
+
+def discard(name: str) -> None:
+    """Remove a package that dpkg could not finish, as every later installation would fail on it."""
+    if name in (have := installed()) and not have[name]["is_whole"]:
+        attempt("dpkg", "--remove", "--force-remove-reinstreq", name)
 
 
 def hold(part: Part, version: str | None, members: Collection[str]) -> None:
@@ -213,6 +222,6 @@ def hold(part: Part, version: str | None, members: Collection[str]) -> None:
 
 def remove(part: Part, only_check: bool) -> None:
     command = ("purge", *_CHANGE, *part.remove)
-    _refuse_losses(command, part.remove)
+    _refuse_losses(command, part.remove, _DEPENDENTS)
     if not only_check:
         _changed(*command)

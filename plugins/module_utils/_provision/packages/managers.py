@@ -15,6 +15,8 @@ from . import apt, dnf, enrolment, yum
 from .repositories import Repository
 from .versions import in_family, numbers, starts_with, upstream
 
+_BUILDING = ("linux-*", "dkms", "initramfs-tools*", "cuda*")  # they fail along with a driver that does not build
+
 
 class Manager(Protocol):
     """What the modules apt, dnf and yum provide."""
@@ -67,11 +69,20 @@ def fetch(part: Part, tool: Manager, archives: Path) -> None:
     """Do all that can fail without harm, so that it fails before the node is drained."""
     if part.installs or part.remove:
         tool.repair()
+    if part.disrupts and (part.installs or part.remove):
+        _refuse_broken(part, tool.installed())
     if part.installs and not part.is_borrowing:
         with enrolment.enrolled(part.repositories, tool.enrol, tool.touched(part), archives, keep=True):
             _install(part, tool, for_good=False)
     if part.remove:
         tool.remove(part, only_check=True)
+
+
+def _refuse_broken(part: Part, have: Mapping[str, Package]) -> None:
+    """apt would fail on another half-installed package only after the drain. The part may well mend its own."""
+    own = [*part.family, *part.tools, *part.packages, *_BUILDING]
+    if broken := [name for name, package in have.items() if not (package["is_whole"] or in_family(name, own))]:
+        raise FleetError(f"dpkg cannot finish installing {', '.join(broken)}. Mend or remove that, and run again.")
 
 
 def install_borrowing(part: Part, tool: Manager, archives: Path) -> None:

@@ -67,6 +67,10 @@ def plan(cards: Sequence[PlannedCard], system: System, settings: NodeSettings) -
     ]
     wanted = files["driver"]["version"] if files["driver"] else have["driver"]
     part = Part("ascend", f"keep {have['driver']}", wanted=wanted, verified=True)
+    if "ascend" in system["unfinished"] and (lacking := _lacking(files, system)):
+        part = part._replace(
+            pending=f"An earlier installation has not finished. List the {lacking} in driver_ascend_files again."
+        )
     if not installers:
         return part._replace(reboot=_reboot(system))
     part = part._replace(
@@ -89,6 +93,13 @@ def _check_cann(files: Mapping[RunFileKind, RunFile | None], system: System, set
     for file in filter(None, (toolkit, kernels)):
         if file["version"] != have[file["kind"]]:
             run_files.require_licence(file, settings)
+
+
+def _lacking(files: Mapping[RunFileKind, RunFile | None], system: System) -> str:
+    """Name the packages without which an unfinished installation would look complete."""
+    noted = system["record"].get("run_files", {})
+    kinds = [kind for kind in _KINDS if noted.get(kind) == UNFINISHED and not files[kind]]
+    return " and ".join(kinds).replace("cann", "toolkit") or ("" if any(files.values()) else "same packages")
 
 
 def _has_changed(system: System) -> bool:

@@ -57,6 +57,8 @@ def _described(chip: int, entry: Mapping[str, Any]) -> ListedPort:
 
 def plan(driver: Part, system: System, settings: NodeSettings) -> Part:
     wanted, have = settings["driver_ascend_ports"], system["chip_ports"]
+    if not wanted:
+        return Part(NAME, "no addresses are given", pending="Give driver_ascend_ports again, to finish setting them.")
     if have is None or driver.reboot:
         return Part(NAME, f"set the addresses of {len(wanted)} chips, once the driver runs")
     changes = {port["chip"]: list(_commands(port, have[port["chip"]])) for port in _in_order(wanted, have)}
@@ -67,7 +69,7 @@ def plan(driver: Part, system: System, settings: NodeSettings) -> Part:
         NAME,
         f"set the addresses of the chips {', '.join(map(str, chips))}",
         commands=[command for commands in changes.values() for command in commands],
-        disrupts=any(have[chip]["live"]["address"] for chip in chips),  # a change can take the link down
+        disrupts=True,  # a change can take a link down, and a failure leaves only some chips set
     )
 
 
@@ -96,7 +98,12 @@ def _commands(port: ListedPort, state: PortState) -> Iterator[list[str]]:
     start, is_moved = [PROGRAM, "-i", str(port["chip"])], differs("address", "netmask")
     if is_moved:
         yield [*start, "-ip", "-s", "address", str(port["address"]), "netmask", str(port["netmask"])]
-    if port["gateway"] and (is_moved or differs("gateway")):  # a new address can delete the gateway
-        yield [*start, "-gateway", "-s", "gateway", port["gateway"]]
+    gateway = port["gateway"] or state["live"]["gateway"]
+    if gateway and (is_moved or differs("gateway")):  # a new address can delete the gateway
+        if ipaddress.ip_address(gateway) not in ipaddress.ip_interface(f"{port['address']}/{port['netmask']}").network:
+            raise FleetError(
+                f"Chip {port['chip']} has the gateway {gateway}, outside its new network. Give it a new gateway."
+            )
+        yield [*start, "-gateway", "-s", "gateway", gateway]
     if port["detect"] and differs("detect"):
         yield [*start, "-netdetect", "-s", "address", port["detect"]]

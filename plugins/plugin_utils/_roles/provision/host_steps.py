@@ -148,6 +148,8 @@ def conclude(step: Step, _run: Run, host: Host) -> TaskResult:
     status, pending = host.status, [*host.pending, *host.reboot]
     parts = "; ".join(f"{name}: {part['summary']}" for name, part in host.plan.items())
     said = [host.problem or " ".join(pending) or parts or "It has no accelerator that needs a driver.", *host.remarks]
+    if host.reboot and not (host.allows_reboot or host.problem or "provision_reboot" in said[0]):
+        said.append("Set provision_reboot to true, or reboot it yourself and run again.")
     if not host.is_back and (host.was_out or host.is_out):
         said.append("It stays out of service until a later run finds it in order.")
     if status == "pending":

@@ -48,5 +48,5 @@ def test_a_node_that_provisioning_left_closed_is_still_known_to_be():
     assert journal.run["is_closed"] is True
     assert journal.installed["nvidia"]["source"] == "nvidia"
     assert planning.left_by_earlier_runs(journal.run, [], ["container_runtime"]) == [
-        "An earlier run of the role driver has not finished. Run it again."
+        "An earlier run of the role driver has not finished, or awaits a reboot. Run that role again."
     ]

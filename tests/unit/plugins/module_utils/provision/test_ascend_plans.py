@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision import changes, hccn, programs, system
+from ansible_collections.accel.fleet.plugins.module_utils._provision import changes, hccn, planning, programs, system
 from ansible_collections.accel.fleet.plugins.module_utils._provision.journal import Journal
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import ascend, run_files
 from ansible_collections.accel.fleet.tests.lab.plans import BARE, card, packages, parts
@@ -116,7 +116,7 @@ def test_a_program_that_overruns_is_stopped():
 @pytest.mark.parametrize(
     ("live", "stored", "settings", "disrupts"),
     [
-        (UNSET, UNSET, ["-ip", "-gateway", "-netdetect"], False),
+        (UNSET, UNSET, ["-ip", "-gateway", "-netdetect"], True),
         (SET, SET, [], False),
         (SET, UNSET, ["-ip", "-gateway", "-netdetect"], True),
         ({**SET, "netmask": "255.255.0.0"}, SET, ["-ip", "-gateway"], True),
@@ -167,3 +167,28 @@ def test_cann_is_installed_again_after_its_installer_has_failed(tmp_path, monkey
     with pytest.raises(FleetError, match="failed with 2"):
         changes._run_installer(part.installers[0], BARE, {"provision_accept_ascend_licence": True}, journal)
     assert planned(TOOLKIT, have={"cann": system.ascend_versions(journal)["cann"]})[0].installers
+
+
+def test_a_moved_chip_keeps_its_gateway_or_needs_a_new_one():
+    def moved(address):
+        entry = {**ENTRY, "address": address, "gateway": None}
+        return planned(driver_ascend_ports=[entry], chip_ports={0: {"live": SET, "stored": SET}})[1].commands
+
+    assert moved("10.2.0.9/24")[-1][-2:] == ["gateway", "10.2.0.1"]
+    with pytest.raises(FleetError, match="Give it a new gateway"):
+        moved("10.5.0.5/24")
+
+
+@pytest.mark.parametrize(
+    ("unfinished", "names", "noted", "is_left"),
+    [
+        ("ascend", [], {}, True),
+        ("ascend_ports", [], {}, True),
+        ("ascend", [TOOLKIT], {"kernels": "unfinished"}, True),
+        ("ascend", [TOOLKIT], {}, False),
+    ],
+)
+def test_a_run_without_the_variables_does_not_end_a_half_done_change(unfinished, names, noted, is_left):
+    found = planned(*names, have={"cann": "8.2.rc1"}, unfinished=[unfinished], record={"run_files": noted})
+    left = planning.left_by_earlier_runs({"unfinished": [unfinished]}, found, ["driver"])
+    assert left == [f"An earlier change of {unfinished} is half done."] * is_left

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
-from ansible_collections.accel.fleet.plugins.module_utils._provision.packages import apt, enrolment
+from ansible_collections.accel.fleet.plugins.module_utils._provision.packages import apt, enrolment, managers
 from ansible_collections.accel.fleet.plugins.module_utils._provision.packages.repositories import Repository
 from ansible_collections.accel.fleet.plugins.module_utils._provision.part import Part
 from ansible_collections.accel.fleet.plugins.module_utils._provision.programs import Done
@@ -54,3 +54,11 @@ def test_apt_may_fail_only_for_repositories_that_are_not_the_parts(said, monkeyp
     part = Part("nvidia", "", [Repository("nvidia", "http://mirror/cuda-old", None)])
     with pytest.raises(FleetError, match="cannot use the repository nvidia"), apt.offering(part, False):
         pass
+
+
+def test_a_half_installed_package_is_found_before_the_drain(monkeypatch, tmp_path):
+    have = {name: {"is_whole": False} for name in ("nvidia-dkms-570-open", "linux-headers-6.8", "nccl-tests")}
+    monkeypatch.setattr(apt, "repair", lambda: None)
+    monkeypatch.setattr(apt, "installed", lambda: have)
+    with pytest.raises(FleetError, match=r"cannot finish installing nccl-tests\. Mend"):
+        managers.fetch(Part("nvidia", "", packages=["nvidia-open"], family=["*nvidia*"], disrupts=True), apt, tmp_path)

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 import pytest
 
 from tests.integration.bench import Bench
@@ -10,7 +12,15 @@ from tests.lab.faulty_proxy import faulty_proxy
 from tests.lab.fleet import Fleet
 from tests.lab.paths import MissingTool, in_ci
 from tests.lab.sim import machines
+from tests.lab.speedups import forking
 from tests.lab.stand_ins import StandIns
+
+OF_SHORT_TESTS = {"burnin", "burnin_engines", "credentials", "facts", "label_step", "service", "variables_page"}
+
+
+def pytest_collection_modifyitems(items):
+    """A long test at the end would leave all workers but one idle."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") in OF_SHORT_TESTS)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -22,9 +32,21 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _with_speedups(tmp_path_factory):
-    speedups.turn_on(tmp_path_factory.mktemp("modules"))
+@pytest.fixture(scope="session")
+def _kept_between_tests(tmp_path_factory):
+    modules, model = tmp_path_factory.mktemp("modules"), Fleet(tmp_path_factory.mktemp("model").resolve())
+    with speedups.turned_on(modules):
+        model.write_inventory()
+        environment = model.environment()
+    with forking.running(model.folder, environment) as loaded:
+        yield modules, loaded
+
+
+@pytest.fixture(autouse=True)
+def _with_speedups(request, _kept_between_tests):
+    is_plain = request.node.get_closest_marker("without_speedups")
+    with nullcontext() if is_plain else speedups.turned_on(*_kept_between_tests):
+        yield
 
 
 @pytest.fixture(scope="session")

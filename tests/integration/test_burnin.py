@@ -301,6 +301,7 @@ def test_refusals_start_nothing(bench_with):
 
 
 @pytest.mark.parametrize("pipelining", [True, False])
+@pytest.mark.without_speedups
 def test_over_real_ssh_the_burn_outlives_its_connection(bench_with, tmp_path, pipelining):
     bench = bench_with()
     with running_sshd(tmp_path / "sshd") as ssh:

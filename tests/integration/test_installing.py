@@ -7,6 +7,8 @@ import re
 import shutil
 import tarfile
 
+import pytest
+
 from tests.lab import tools
 from tests.lab.agents import Agent
 from tests.lab.manual import blocks, shell
@@ -20,6 +22,7 @@ SHIPPED = {"awx", "deploy", "docs", "inventories", "meta", "playbooks", "plugins
 NOT_SHIPPED = re.compile(r"\.|tests|kernels|Makefile|pyproject|venv|wheels|docs/.*\.py|.*__pycache__")
 
 
+@pytest.mark.without_speedups
 def test_it_runs_from_the_tarball_offline_from_git_and_from_a_checkout(fleet, cluster, tmp_path):
     python, git = tools.newest_python().parent, tools.system("git", "git")
     source, controller = tmp_path / "source", tmp_path / "controller"

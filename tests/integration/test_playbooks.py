@@ -179,6 +179,7 @@ def test_bad_settings_stop_the_run_before_any_write(fleet, cluster, variables, m
     assert not any(cluster.labels().values())
 
 
+@pytest.mark.without_speedups
 def test_over_real_ssh_from_a_control_plane_that_has_only_kubectl(fleet, cluster, tmp_path):
     with running_sshd(tmp_path / "sshd") as ssh:
         ssh["ansible_remote_tmp"] = str(tmp_path / "remote")

@@ -14,6 +14,7 @@ from . import speedups, tools
 from .sim.machines import Machine
 from .sim.node import SimulatedNode
 from .sim.replay import ReplayedNode
+from .speedups import forking
 
 CRASHED = re.compile("Traceback|This is a bug")
 
@@ -79,9 +80,13 @@ class Fleet:
 
     def run(self, program, *arguments, environment=None):
         self.write_inventory()
+        command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+        variables = {**self.environment(), **(environment or {})}
+        if forking.can_run(program, environment or {}):
+            return forking.run(command, self.folder, variables)
         return subprocess.run(
-            [str(Path(sys.executable).with_name(program)), *map(str, arguments)],
-            env={**self.environment(), **(environment or {})},
+            command,
+            env=variables,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

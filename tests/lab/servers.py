@@ -38,7 +38,7 @@ def wait_until(condition, what, seconds=90):
 class Server:
     """A process that ends with the `with` block, or with this process however that ends."""
 
-    def __init__(self, command, log):
+    def __init__(self, command, log, **how):
         self._log = log
         with log.open("wb") as output:
             self._process = subprocess.Popen(
@@ -48,6 +48,7 @@ class Server:
                 stderr=output,
                 start_new_session=True,
                 preexec_fn=lambda: _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),  # pylint: disable=subprocess-popen-preexec-fn
+                **how,
             )
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _imp
 import atexit
+import functools
 import gc
 import marshal
 import os
@@ -38,5 +39,6 @@ def _keep(path, code):
 
 
 zipimport._compile_source = compile_once
+zipimport._get_module_code = functools.cache(zipimport._get_module_code)  # each import asks twice
 gc.set_threshold(50_000)  # these processes are short, and mostly import
 atexit.register(gc.freeze)  # or each would search all of its objects for garbage as it ends

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
@@ -34,11 +34,13 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def _kept_between_tests(tmp_path_factory):
-    modules, model = tmp_path_factory.mktemp("modules"), Fleet(tmp_path_factory.mktemp("model").resolve())
-    with speedups.turned_on(modules):
-        model.write_inventory()
-        environment = model.environment()
-    with forking.running(model.folder, environment) as loaded:
+    modules, loaded = tmp_path_factory.mktemp("modules"), []
+    with ExitStack() as stack:
+        with speedups.turned_on(modules):
+            for name in "ab":
+                model = Fleet(tmp_path_factory.mktemp(name))
+                model.write_inventory()
+                loaded.append(stack.enter_context(forking.running(model.folder, model.environment())))
         yield modules, loaded
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 # Added to the controller's environment, to its ansible.cfg, and to the nodes' PYTHONPATH.
 CONTROLLER, DEFAULTS, NODE_PATH = {}, [], []
-# The sockets of the processes that have Ansible loaded.
+# The folders of the processes in `forking`.
 LOADED = []
 
 

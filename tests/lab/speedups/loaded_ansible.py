@@ -1,18 +1,16 @@
-"""Loads Ansible and the collection once, and forks for each command. It runs none itself, so none leaves a trace.
+"""Has Ansible and the collection loaded, for the commands `ansible` and `ansible-playbook`.
 
 A command's environment may differ from this process's only in its fleet's folder, and in what is not read at import.
 """
 
 from __future__ import annotations
 
-import atexit
-import gc
+import functools
 import importlib
-import json
 import os
-import signal
-import socket
 import sys
+
+import handover
 
 PROGRAMS = {"ansible": "ansible.cli.adhoc", "ansible-playbook": "ansible.cli.playbook"}
 # Ansible would load most of these anew in the process of every task.
@@ -25,6 +23,7 @@ PLUGINS = {
     "shell": "sh",
     "strategy": "linear",
 }
+OWN_FLEET = os.getcwd()
 
 
 def load():
@@ -36,52 +35,22 @@ def load():
     for kind, names in PLUGINS.items():
         for name in names.split():
             getattr(loader, f"{kind}_loader").get(name, class_only=True)
-    gc.freeze()
+    # Ansible would list the connection plugins' files for every host in every task.
+    listing = loader.connection_loader.all
+    loader.connection_loader.all = functools.cache(lambda **kind: list(listing(**kind)))
 
 
-def move_to(folder, environment):
-    """Works out anew each setting that names this process's own fleet."""
-    constants, own = sys.modules["ansible.constants"], os.getcwd()
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
+def work(command):
+    constants = sys.modules["ansible.constants"]
     config = constants.config
-    config._config_file = environment["ANSIBLE_CONFIG"]
+    config._config_file = os.environ["ANSIBLE_CONFIG"]
     config._parse_config_file()
     for name in config.get_configuration_definitions():
-        if own in str(getattr(constants, name)):
+        if OWN_FLEET in str(getattr(constants, name)):
             setattr(constants, name, config.get_config_value(name, variables=vars(constants)))
-
-
-def take(connection):
-    """Runs one command, and answers with its exit status."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    (output,) = socket.recv_fds(connection, 1, 1)[1]
-    for standard in (1, 2):
-        os.dup2(output, standard)
-    os.close(output)
-    sys.argv, folder, environment = json.load(connection.makefile())
-    move_to(folder, environment)
-    try:
-        sys.modules[PROGRAMS[os.path.basename(sys.argv[0])]].main()
-    except SystemExit as end:
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
-        connection.sendall(b"%d" % end.code)
-    os._exit(0)  # freeing each object would copy all pages
-
-
-def serve(path):
-    with socket.create_server(path, family=socket.AF_UNIX) as listener:
-        load()
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        while True:
-            connection = listener.accept()[0]
-            if not os.fork():
-                return connection
-            connection.close()
+    sys.argv = command
+    sys.modules[PROGRAMS[os.path.basename(command[0])]].main()
 
 
 if __name__ == "__main__":
-    take(serve(sys.argv[1]))
+    handover.serve("ansible", load, work)

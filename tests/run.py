@@ -15,14 +15,24 @@ from .lab.paths import BUILD, CHECKOUT, MissingTool, in_ci
 
 BIN = Path(sys.executable).parent
 HOME = BUILD / "home"
-PARALLEL = ("--numprocesses", min(4, 2 * (os.cpu_count() or 1)), "--dist", "worksteal")  # many tests mostly wait
+WORKERS = ("--numprocesses", min(4, 2 * (os.cpu_count() or 1)))  # many tests mostly wait
+PARALLEL = (*WORKERS, "--dist", "worksteal")
+IN_ORDER = (*WORKERS, "--dist", "load", "--maxschedchunk", 1)  # so the short tests come last, and all end together
 
-# ansible-test downloads this script unless it is in its cache. This one needs no more than the package index.
+# ansible-test downloads this script unless it is in its cache. This one needs no more than the package index, and
+# installs pip only for the first of the many environments. Collecting less garbage saves a fifth of pylint's time.
 GET_PIP = """\
-import subprocess, sys
-packages = [word for word in sys.argv[1:] if "==" in word]
-subprocess.run([sys.executable, "-m", "ensurepip"], check=True)
-subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *packages], check=True)
+import pathlib, shutil, subprocess, sys, sysconfig
+site = pathlib.Path(sysconfig.get_path("purelib"))
+kept = pathlib.Path(__file__).with_suffix("." + sys.implementation.cache_tag)
+if kept.exists():
+    shutil.copytree(kept, site, dirs_exist_ok=True)
+else:
+    packages = [word for word in sys.argv[1:] if "==" in word]
+    subprocess.run([sys.executable, "-m", "ensurepip"], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *packages], check=True)
+    shutil.copytree(site, kept.with_suffix(".unfinished"), dirs_exist_ok=True).rename(kept)
+(site / "less_garbage_collection.pth").write_text("import gc; gc.set_threshold(200_000, 50)")
 """
 
 
@@ -104,7 +114,7 @@ TIERS = {
     "units": units,
     "quick-units": quick_units,
     "oldest": oldest,
-    "integration": lambda: run("pytest", *PARALLEL, "-m", "not driver_build"),
+    "integration": lambda: run("pytest", *IN_ORDER, "-m", "not driver_build"),
     "driver-build": lambda: run("pytest", "-m", "driver_build"),
 }
 ONLY_WHEN_NAMED = {"driver-build", "quick-units"}  # the first would take a fifth of CI's time
@@ -120,7 +130,7 @@ def verdict_of(name):
 
 
 def beside_sanity(names):
-    """Each of them keeps only one core busy. Sanity's output is shown after theirs."""
+    """Sanity keeps only one core busy. Its output is shown after that of the others, which do not wait for it."""
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen([sys.executable, "-m", "tests.run", "sanity"], stdout=output, stderr=output) as sanity:
             verdicts = {name: verdict_of(name) for name in names}
@@ -135,9 +145,8 @@ def main(names):
     if set(names) - set(TIERS):
         sys.exit(f"The tiers are: {', '.join(TIERS)}.")
     names = names or [each for each in TIERS if each not in ONLY_WHEN_NAMED]
-    light = [name for name in names if name in ("ruff", "mypy", "imports", "ansible-lint", "units")]
-    verdicts = beside_sanity(light) if light and "sanity" in names else {}
-    verdicts.update({name: verdict_of(name) for name in names if name not in verdicts})
+    others = [name for name in names if name != "sanity"]
+    verdicts = beside_sanity(others) if others and "sanity" in names else {name: verdict_of(name) for name in names}
     print("\n" + "\n".join(f"{name:14}{verdict}" for name, verdict in verdicts.items()))
     return int(any(verdict.startswith("FAILED") for verdict in verdicts.values()))
 

@@ -32,7 +32,8 @@ else:
     subprocess.run([sys.executable, "-m", "ensurepip"], check=True)
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *packages], check=True)
     shutil.copytree(site, kept.with_suffix(".unfinished"), dirs_exist_ok=True).rename(kept)
-(site / "less_garbage_collection.pth").write_text("import gc; gc.set_threshold(200_000, 50)")
+if "sanity.pylint" in site.parts:
+    (site / "less_garbage_collection.pth").write_text("import gc; gc.set_threshold(200_000, 50)")
 """
 
 

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from tests.lab import tools
 from tests.lab.sim import machines
 
 pytestmark = pytest.mark.without_cluster
@@ -28,6 +29,7 @@ module.exit_json(seen=seen, is_forked="loaded_python" in open("/proc/self/cmdlin
 
 
 def test_a_forked_module_is_as_one_that_started_anew(fleet):
+    tools.oldest_python()  # without it, nodes have no speed-ups
     node = fleet.add("node", machines.h100(1, has_binding=True))
     (fleet.folder / "library").mkdir()
     (fleet.folder / "library/look.py").write_text(MODULE)

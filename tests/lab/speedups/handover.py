@@ -40,12 +40,13 @@ def give(path, streams, folder, environment, job):
 
 
 def serve(path, load, work):
-    """Calls `load()` once, and `work(job)` in a new process for each job."""
+    """Calls `load()` once, and `work(job)` in a new process for each job. `path` is a name in the current folder."""
     import socket  # pylint: disable=import-outside-toplevel
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-        listener.bind(path)
+        listener.bind("unfinished-" + path)
         listener.listen()
+        os.rename("unfinished-" + path, path)
         load()
         gc.freeze()
         _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)

@@ -82,3 +82,12 @@ ASCEND = packages(
     "Ascend-hdk-910b-npu-driver_25.2.0_linux-aarch64.run",
     "Atlas-A3-hdk-npu-driver_25.2.1_linux-aarch64.run",
 )
+DOCKER = {
+    "name": "docker",
+    "unit": "docker",
+    "active": False,
+    "is_used": True,
+    "problem": None,
+    "config": "f",
+    "text": "",
+}

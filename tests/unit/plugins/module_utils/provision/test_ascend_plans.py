@@ -7,7 +7,7 @@ from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetEr
 from ansible_collections.accel.fleet.plugins.module_utils._provision import changes, hccn, planning, programs, system
 from ansible_collections.accel.fleet.plugins.module_utils._provision.journal import Journal
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import ascend, run_files
-from ansible_collections.accel.fleet.tests.lab.plans import BARE, card, packages, parts
+from ansible_collections.accel.fleet.tests.lab.plans import BARE, DOCKER, card, packages, parts
 from ansible_collections.accel.fleet.tests.lab.sim.ascend_installers import ascend_installer
 
 NPU = [card("d802", "huawei", "ready", "ascend-910b")]
@@ -74,22 +74,12 @@ def test_ascends_refusals(names, overrides, words):
 
 
 def test_only_a_runtime_that_asks_needs_the_licence():
-    docker = {
-        "name": "docker",
-        "unit": "docker",
-        "active": False,
-        "is_used": True,
-        "problem": None,
-        "config": "f",
-        "text": "",
-    }
-
     def runtime(version, accepts):
         files = packages(f"Ascend-docker-runtime_{version}_linux-x86_64.run")
         return planned(
             accepts=accepts,
             roles=["container_runtime"],
-            runtime_services=[docker],
+            runtime_services=[DOCKER],
             container_runtime_ascend_files=files,
         )[0]
 

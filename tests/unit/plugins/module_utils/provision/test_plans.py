@@ -15,6 +15,7 @@ from ansible_collections.accel.fleet.tests.lab.plans import (
     B300,
     BARE,
     CUDA,
+    DOCKER,
     GH200,
     H100,
     K80,
@@ -321,16 +322,7 @@ def test_a_swapped_ascend_board_is_flashed_once():
 
 
 def test_a_toolkit_is_changed_only_on_an_empty_node_and_a_half_changed_runtime_keeps_it_out_of_service():
-    docker = {
-        "name": "docker",
-        "unit": "docker",
-        "active": False,
-        "is_used": True,
-        "problem": None,
-        "config": "f",
-        "text": "",
-    }
-    state = {"roles": ["container_runtime"], "runtime_services": [docker], "container_runtime_nvidia_version": "1.20.0"}
+    state = {"roles": ["container_runtime"], "runtime_services": [DOCKER], "container_runtime_nvidia_version": "1.20.0"}
     assert not parts(**state)[0].disrupts
     found = parts(**state, unfinished=["docker"], packages={"nvidia-container-toolkit": {"version": "1.17.8-1"}})
     assert found[0].disrupts

@@ -6,7 +6,17 @@ import pytest
 from ansible_collections.accel.fleet.plugins.module_utils._errors import FleetError
 from ansible_collections.accel.fleet.plugins.module_utils._provision import platforms, systems
 from ansible_collections.accel.fleet.plugins.module_utils._provision.vendors import nvidia
-from ansible_collections.accel.fleet.tests.lab.plans import ASCEND, B200, CUDA, KERNEL, card, having, parts, plan
+from ansible_collections.accel.fleet.tests.lab.plans import (
+    ASCEND,
+    B200,
+    CUDA,
+    DOCKER,
+    KERNEL,
+    card,
+    having,
+    parts,
+    plan,
+)
 
 GB200, MI300X, NPU = "2941", card("74a1", "amd"), card("d802", "huawei", family="ascend-910b")
 RPM = ["kmod-nvidia-open-dkms", "nvidia-driver-cuda"]
@@ -152,16 +162,7 @@ def test_ascend_needs_dkms_only_where_every_system_has_it(name, manager):
 
 
 def test_the_toolkit_is_for_any_system_with_apt_or_dnf():
-    docker = {
-        "name": "docker",
-        "unit": "docker",
-        "active": False,
-        "is_used": True,
-        "problem": None,
-        "config": "f",
-        "text": "",
-    }
-    state = {"roles": ["container_runtime"], "runtime_services": [docker], "os": "fedora43"}
+    state = {"roles": ["container_runtime"], "runtime_services": [DOCKER], "os": "fedora43"}
     assert parts(**state)[0].repositories[0].url.endswith("/stable/rpm/x86_64")
     with pytest.raises(FleetError, match="only with apt or dnf"):
         parts(**state, manager="yum")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
 
 from .._node import resources
 from .nodes import ClaimedDevice
 
 # From a namespace and a name to the claim's devices, or to None if it cannot be read.
-ReadClaim = Callable[[str, str], "Sequence[ClaimedDevice] | None"]
+ReadClaim = Callable[[str, str], Optional[Sequence[ClaimedDevice]]]
 
 
 class Workload(NamedTuple):

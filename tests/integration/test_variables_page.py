@@ -19,4 +19,7 @@ def test_every_role_variable_is_specified_and_documented(role):
     options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
     assert list(defaults) == list(options)
     assert all(defaults[name] == option["default"] for name, option in options.items() if "default" in option)
-    assert [name for name in defaults if f"`{name}`" not in (role / "README.md").read_text()] == []
+    manual = (role / "README.md").read_text()
+    if f"(../../docs/variables.md#{role.name})" in manual:
+        manual += variables.PAGE.read_text().partition(f"## [`{role.name}`]")[2].partition("\n## ")[0]
+    assert [name for name in defaults if f"`{name}`" not in manual] == []

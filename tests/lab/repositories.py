@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 import subprocess
 import tempfile
@@ -101,7 +102,8 @@ def plain_apt_repository(folder, packages, suite=None):
 
 def debian_mirror(name, *packages):
     """These, and all that they need and this machine lacks, from the archive that this machine uses."""
-    folder = BUILD / "mirrors" / name
+    # Each worker has its own, or one would index it anew while the host of another reads it.
+    folder = BUILD / "mirrors" / os.environ.get("PYTEST_XDIST_WORKER", "alone") / name
     if "VERSION_CODENAME=bookworm" not in Path("/etc/os-release").read_text():
         pytest.skip("Debian 12's packages need a Debian 12 machine")
     with tools.locked("mirrors"):
